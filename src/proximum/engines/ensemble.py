@@ -1,0 +1,68 @@
+"""What the rest of the library needs from a fitted model."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Codes = NDArray[np.unsignedinteger[Any]]
+
+
+def code_dtype(n_leaves: NDArray[np.int64]) -> np.dtype[Any]:
+    """The narrowest type for leaf codes that leaves one value spare, to mark an absent row."""
+    return np.min_scalar_type(int(n_leaves.max()))
+
+
+class Ensemble(ABC):
+    """A fitted model, seen as trees that send rows to leaves.
+
+    Arrays have a row for each tree and a column for each row of the data.
+
+    Attributes
+    ----------
+    name : str
+        The engine, as users see it in ``Proximity.engine``.
+    n_leaves : ndarray of int64, shape (n_trees,)
+        For each tree, a number above all of its leaf codes.
+    independent : bool
+        Whether the trees were grown independently, as in a forest and unlike boosting.
+    """
+
+    name: str
+    n_leaves: NDArray[np.int64]
+    independent: bool
+
+    @abstractmethod
+    def leaves(self, X: Any) -> Codes:
+        """The leaf of each row of X in each tree. A leaf has the same code on every call."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A digest that differs between models, and survives saving and loading the model."""
+
+    def bags(self, leaves: Codes, *, check_rows: bool) -> NDArray[np.unsignedinteger[Any]]:
+        """How often each tree drew each training row, given the leaves of those rows."""
+        raise ValueError(
+            f"{self.name} keeps no record of the rows that each tree saw, so nothing is known to "
+            "be out of bag. Use kind='inbag' or kind='kerf'."
+        )
+
+    def training_weights(
+        self, leaves: Codes, bags: NDArray[Any], sample_weight: NDArray[np.float64] | None
+    ) -> NDArray[Any]:
+        """The weight of each training row in the prediction of its leaf; 0 out of bag."""
+        return bags if sample_weight is None else bags * sample_weight
+
+    def leaf_values(self) -> list[NDArray[np.float64]]:
+        """For each tree, what its leaves add to the prediction: (n_leaves, n_outputs)."""
+        raise ValueError(
+            f"tree_weights='variance' is for boosted trees, which {self.name} does not have. "
+            "Give an array with a weight for each tree."
+        )
+
+    def stored_matrix(self, kind: str) -> NDArray[np.float64]:
+        """The proximity matrix of this kind that the fit itself holds; NaN where undefined."""
+        raise ValueError(
+            f"{self.name} stores no proximity matrix. Give the rows: as_proximity(model, X)."
+        )

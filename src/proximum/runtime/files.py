@@ -1,0 +1,35 @@
+"""Write a file whole or not at all."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a draft path that takes the place of `path` only if the block ends without error."""
+    target = Path(path).resolve()  # through a link, so that the link survives
+    if target.exists() and not target.is_file():
+        raise OSError(f"{path} is not a regular file. Give the name of a file to write.")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"The folder of {path} does not exist. Create it first.")
+    draft = target.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        draft.touch()
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(draft)):
+            raise
+        raise OSError(
+            error.errno, f"Could not write {path} ({error.strerror}); any earlier file is intact."
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,164 @@
+"""Run tasks on the thread pool or the cluster, with results in a fixed order.
+
+A task is a module-level function, short enough (well under a second) for Ctrl-C to feel prompt.
+It takes the shared arguments and then its own item. Work that a task starts runs in its thread.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any, TypeVar
+
+from proximum.runtime import cluster
+from proximum.runtime.cluster import Resident
+from proximum.runtime.progress import tracked
+from proximum.runtime.settings import config, local, n_threads, setting
+
+__all__ = ["Resident", "each", "fill", "interruptible", "serial_blas", "spans"]
+
+T = TypeVar("T")
+
+
+def spans(n: int, size: float) -> list[slice]:
+    """Cut range(n) into consecutive slices of `size`."""
+    step = max(1, int(size))
+    return [slice(start, min(start + step, n)) for start in range(0, n, step)]
+
+
+def each(
+    task: Callable[..., T], shared: Sequence[Any], items: Sequence[Any], label: str
+) -> Iterator[T]:
+    """Yield ``task(*shared, item)`` for each item, in order."""
+    client = setting("client")
+    if len(items) <= 1:
+        return (task(*shared, item) for item in items)
+    if client is not None:
+        submit, width = cluster.submitter(client, partial(_alone, task), shared)
+        results: Iterator[T] = _in_order(submit, items, width)
+    elif n_threads() == 1:
+        results = (_alone(task, *shared, item) for item in items)
+    else:
+        submit = partial(_pool(n_threads()).submit, _alone, task, *shared)
+        results = _in_order(submit, items, n_threads())
+    return tracked(results, len(items), label)
+
+
+def fill(
+    task: Callable[..., None], shared: Sequence[Any], items: Sequence[Any], out: T, label: str
+) -> T:
+    """Have ``task(*shared, item, out[item])`` write each part of the array `out`.
+
+    Items are slices or tuples of slices. Threads write in place; workers send their part back.
+    """
+    array: Any = out
+    if setting("client") is None:
+        deque(each(partial(_in_place, task, array), shared, items, label), maxlen=0)
+    else:
+        parts = [(item, array[item].shape, array.dtype) for item in items]
+        for item, part in zip(
+            items, each(partial(_apart, task), shared, parts, label), strict=True
+        ):
+            array[item] = part
+    return out
+
+
+def interruptible(function: Callable[[], T]) -> T:
+    """Run one long library call aside, so that this thread still answers Ctrl-C."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, whose idle workers would otherwise spin against the pool."""
+    guard = _blas_guard()
+    with guard.lock:
+        if guard.users == 0:
+            guard.limit = guard.controller.limit(limits=1, user_api="blas")
+        guard.users += 1
+    try:
+        yield
+    finally:
+        with guard.lock:
+            guard.users -= 1
+            if guard.users == 0:
+                guard.limit.restore_original_limits()
+
+
+class _BlasGuard:
+    """BLAS has one thread count for the process, so the last caller to leave restores it."""
+
+    def __init__(self) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        self.controller = ThreadpoolController()
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limit: Any = None
+
+
+@cache
+def _blas_guard() -> _BlasGuard:
+    return _BlasGuard()
+
+
+@cache
+def _pool(size: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(size, thread_name_prefix="proximum")
+
+
+def _in_order(submit: Callable[[Any], Any], items: Iterable[Any], width: int) -> Iterator[Any]:
+    """Keep a few tasks ahead of the reader, so that unread results cannot pile up."""
+    pending: deque[Any] = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) > 2 * width:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _alone(task: Callable[..., T], *arguments: Any) -> T:
+    with local(n_jobs=1, client=None, progress=False):
+        return task(*arguments)
+
+
+def _in_place(task: Callable[..., None], out: Any, *arguments: Any) -> None:
+    task(*arguments, out[arguments[-1]])
+
+
+def _apart(task: Callable[..., None], *arguments: Any) -> Any:
+    import numpy as np
+
+    *shared, (item, shape, dtype) = arguments
+    part = np.empty(shape, dtype)
+    task(*shared, item, part)
+    return part
+
+
+def _forget_parent() -> None:
+    """A forked child has neither the parent's threads nor its connection to the cluster."""
+    _pool.cache_clear()
+    _blas_guard.cache_clear()
+    if setting("client") is not None:
+        config(client=None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_parent)
