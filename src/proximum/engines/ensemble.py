@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from proximum import runtime
+
 Codes = NDArray[np.unsignedinteger[Any]]
 
 
@@ -14,24 +16,35 @@ def code_dtype(n_leaves: NDArray[np.int64]) -> np.dtype[Any]:
     return np.min_scalar_type(int(n_leaves.max()))
 
 
-class Ensemble(ABC):
+class Ensemble(ABC, runtime.Resident):
     """A fitted model, seen as trees that send rows to leaves.
 
-    Arrays have a row for each tree and a column for each row of the data.
+    Arrays have a row for each tree and a column for each row of the data. An ensemble is a
+    snapshot: refitting the model does not change it. See `register_engine` for an example.
 
     Attributes
     ----------
     name : str
-        The engine, as users see it in ``Proximity.engine``.
+        The engine, as users see it in ``Proximity.engine``. Default: the name of the class.
     n_leaves : ndarray of int64, shape (n_trees,)
         For each tree, a number above all of its leaf codes.
     independent : bool
         Whether the trees were grown independently, as in a forest and unlike boosting.
+    feature_names : list of str or None
+        The columns that X must have, in order, if the model knows their names.
+    n_features : int or None
+        The number of columns that X must have, if the model knows it.
     """
 
     name: str
     n_leaves: NDArray[np.int64]
-    independent: bool
+    independent: bool = False
+    feature_names: list[str] | None = None
+    n_features: int | None = None
+
+    def __init_subclass__(cls) -> None:
+        if not hasattr(cls, "name"):
+            cls.name = cls.__name__
 
     @abstractmethod
     def leaves(self, X: Any) -> Codes:

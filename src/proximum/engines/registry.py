@@ -1,0 +1,118 @@
+"""Find the adapter for a model."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from proximum.engines.ensemble import Ensemble
+from proximum.engines.third_party import Checked
+
+Adapter = Callable[[Any], Any]
+
+# Classes are named, not imported: a library is loaded only once one of its models has arrived.
+_BUILT_IN = {
+    "sklearn.BaseDecisionTree": "sklearn_trees.single_tree",
+    "sklearn.BaseForest": "forests.forest",
+    "sklearn.BaseBagging": "forests.bagging",
+    "sklearn.BaseGradientBoosting": "sklearn_boosting.gradient_boosting",
+    "sklearn.BaseWeightBoosting": "sklearn_boosting.adaboost",
+    "sklearn.BaseHistGradientBoosting": "hist_boosting.hist_boosting",
+    "sklearn.Pipeline": "pipelines.pipeline",
+    "sklearn.BaseSearchCV": "wrappers.search",
+    "sklearn.TransformedTargetRegressor": "wrappers.transformed_target",
+    "sklearn.FrozenEstimator": "wrappers.frozen",
+    "sklearn.CalibratedClassifierCV": "wrappers.calibrated",
+    "sksurv.SurvivalTree": "sklearn_trees.single_tree",
+    "imblearn.BalancedRandomForestClassifier": "imblearn.balanced_forest",
+    "xgboost.XGBModel": "xgboost.from_estimator",
+    "xgboost.Booster": "xgboost.XGBoost",
+    "lightgbm.LGBMModel": "lightgbm.from_estimator",
+    "lightgbm.Booster": "lightgbm.LightGBM",
+    "catboost.CatBoost": "catboost.CatBoost",
+}
+_registered: dict[type, Adapter] = {}
+
+
+def register_engine(model_type: type, adapter: Adapter) -> None:
+    """Teach `as_proximity` another type of model.
+
+    Parameters
+    ----------
+    model_type : type
+        The class of the models, subclasses included. The most specific class wins, and a
+        registered adapter takes the place of a built-in or earlier one.
+    adapter : callable
+        Takes a fitted model and returns an `Ensemble`, or a model of a type that is already
+        supported. X is checked against the ensemble's `feature_names` and `n_features` before
+        it sees it, and every array that it returns is checked before use.
+
+    Examples
+    --------
+    >>> class Scorecard:
+    ...     def __init__(self, forest):
+    ...         self.forest = forest
+    >>> proximum.register_engine(Scorecard, lambda card: card.forest)
+    >>> proximum.as_proximity(Scorecard(model), X).n_trees
+    200
+
+    A model with trees of its own needs an `Ensemble`. Here each cut of a column is a tree:
+
+    >>> class Cuts(dict): ...
+    >>> class CutTrees(proximum.Ensemble):
+    ...     def __init__(self, cuts):
+    ...         self.cuts, self.n_leaves = dict(cuts), np.full(len(cuts), 2)
+    ...     def leaves(self, X):
+    ...         return np.array([X[column] > cut for column, cut in self.cuts.items()])
+    ...     def fingerprint(self):
+    ...         return repr(self.cuts)
+    >>> proximum.register_engine(Cuts, CutTrees)
+    >>> cuts = Cuts({"petal length (cm)": 2.5, "petal width (cm)": 1.7})
+    >>> proximum.as_proximity(cuts, X).block([0], [1, 50, 100])
+    array([[1. , 0.5, 0. ]])
+    """
+    if not isinstance(model_type, type):
+        raise TypeError(f"`model_type` must be a class, not a {type(model_type).__name__} object.")
+    if not callable(adapter):
+        raise TypeError(f"`adapter` must be a function of the model, not {adapter!r}.")
+    _registered[model_type] = adapter
+
+
+def ensemble_of(model: Any) -> Ensemble:
+    """The trees of a fitted model, as they are now."""
+    if isinstance(model, Ensemble):
+        is_ours = type(model).__module__.startswith("proximum.")
+        return model if is_ours else Checked(model)
+    adapted = _adapter_for(model)(model)
+    if adapted is None or adapted is model:
+        raise TypeError(
+            f"The adapter for {type(model).__name__} returned "
+            f"{'None' if adapted is None else 'the model itself'}. It must return an Ensemble."
+        )
+    return ensemble_of(adapted)
+
+
+def fitted(model: Any, attribute: str) -> Any:
+    """An attribute that the model has only once it is fitted."""
+    if not hasattr(model, attribute):
+        raise not_fitted(model)
+    return getattr(model, attribute)
+
+
+def not_fitted(model: Any) -> ValueError:
+    return ValueError(f"This {type(model).__name__} is not fitted. Call its fit method first.")
+
+
+def _adapter_for(model: Any) -> Adapter:
+    for base in type(model).__mro__:
+        if base in _registered:
+            return _registered[base]
+        if path := _BUILT_IN.get(f"{base.__module__.partition('.')[0]}.{base.__name__}"):
+            module, name = path.split(".")
+            adapter: Adapter = getattr(import_module(f"proximum.engines.{module}"), name)
+            return adapter
+    if isinstance(model, type):
+        raise TypeError(f"`model` is the class {model.__name__}. Give a fitted instance of it.")
+    raise TypeError(
+        f"{type(model).__name__} is not a tree model that proximum knows. Give a fitted tree "
+        "ensemble (for a saved R fit, read_r_forest(path)), or use register_engine or from_leaves."
+    )
