@@ -1,0 +1,122 @@
+"""Parse an .rds file with rdata. Importing this module needs that optional package."""
+
+import bz2
+import gzip
+import lzma
+import struct
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectInfo, RObjectType, parse_data
+from rdata.parser._xdr import ParserXDR
+
+from proximum.engines.r.values import RValue
+
+_DECOMPRESS: dict[bytes, Callable[[bytes], bytes]] = {
+    b"\x1f\x8b": gzip.decompress,
+    b"BZ": bz2.decompress,
+    b"\xfd7": lzma.decompress,
+}
+_DEPTH = 100_000  # rdata recurses once for each term of a formula
+_depth_lock = threading.Lock()
+
+# Type codes, from the chapter on serialization in "R Internals".
+_LIST, _CALL, _DOUBLES, _BYTECODE, _WEAK_REFERENCE, _RAW = 2, 6, 14, 21, 23, 24
+_LIST_WITH_ATTRIBUTES, _CALL_WITH_ATTRIBUTES, _REPEAT, _FIRST_OF_REPEATS = 239, 240, 243, 244
+_PACKAGE, _BASE_NAMESPACE, _UNBOUND = 248, 250, 252
+_HAS_ATTRIBUTES = 1 << 9
+
+_INTEGER = struct.Struct(">i")
+_PLAIN_DOUBLES = RObjectInfo(RObjectType.REAL, False, False, False, 0, 0)
+_SKIPPED = RObject(RObjectInfo(RObjectType.NILVALUE, False, False, False, 0, 0), None, None)
+
+
+def read_rds(path: Path) -> RValue:
+    """The object that `saveRDS` wrote to `path`."""
+    data = path.read_bytes()
+    try:
+        data = _DECOMPRESS.get(data[:2], bytes)(data)
+        if not data.startswith((b"RDX", b"RDA")):
+            return RValue(_parse(data))
+    except MemoryError:
+        raise
+    except Exception as error:  # bad bytes make a parser fail in any way at all
+        raise ValueError(
+            f"{path} is not a whole .rds file: it is empty, cut short or in another format. "
+            "Write it again in R with saveRDS(fit, file)."
+        ) from error
+    raise ValueError(
+        f"{path} is an .RData workspace, written by save(). In R, load() it and write the fit "
+        "alone with saveRDS(fit, file)."
+    )
+
+
+def _parse(data: bytes) -> RObject:
+    with _depth_lock:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _DEPTH))
+        try:
+            if not data.startswith(b"X\n"):  # saveRDS(ascii=TRUE)
+                return parse_data(data, extension=".rds").object
+            body = memoryview(data)[2:]
+            parser = _Parser(body, expand_altrep=True, altrep_constructor_dict=DEFAULT_ALTREP_MAP)
+            return parser.parse_all().object
+        finally:
+            sys.setrecursionlimit(limit)
+
+
+class _Parser(ParserXDR):
+    """Steps over what rdata cannot parse and no forest needs.
+
+    A fit made inside a function is saved with all the variables of that function: arguments that
+    were never evaluated, other functions, raw bytes.
+    """
+
+    def parse_int(self) -> int:
+        value: int = _INTEGER.unpack(self.file.read(4))[0]
+        return value
+
+    def parse_R_object(
+        self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None
+    ) -> RObject:
+        references = [] if reference_list is None else reference_list
+        flags = self.parse_int()
+        if flags == _DOUBLES:  # a short cut: ranger's probability forests hold one for each node
+            values = np.frombuffer(self.file.read(8 * self.parse_int()), ">f8")
+            return RObject(_PLAIN_DOUBLES, values, None)
+        kind = flags & 0xFF
+        if kind == _RAW:
+            self.file.read(self.parse_int())
+        elif kind == _BYTECODE:
+            self.parse_int()
+            self._skip_code(kind, references)
+        elif kind == _PACKAGE:
+            self.parse_int()
+            self._parse_vector_value(references)
+            references.append(_SKIPPED)
+        elif kind == _WEAK_REFERENCE:
+            references.append(_SKIPPED)
+        elif kind not in (_BASE_NAMESPACE, _UNBOUND):
+            self.file.seek(-4, 1)
+            return super().parse_R_object(references)
+        if flags & _HAS_ATTRIBUTES:
+            self.parse_R_object(references)
+        return _SKIPPED
+
+    def _skip_code(self, kind: int, references: list[RObject]) -> None:
+        """Compiled code has a grammar of its own, but its symbols count as references."""
+        if kind == _FIRST_OF_REPEATS:
+            _, kind = self.parse_int(), self.parse_int()
+        if kind == _REPEAT:
+            self.parse_int()
+            return
+        self.parse_R_object(references)
+        if kind in (_LIST_WITH_ATTRIBUTES, _CALL_WITH_ATTRIBUTES):
+            self.parse_R_object(references)
+        is_pair = kind in (_LIST, _CALL, _LIST_WITH_ATTRIBUTES, _CALL_WITH_ATTRIBUTES)
+        for _ in range(self.parse_int() if kind == _BYTECODE else 2 * is_pair):
+            self._skip_code(self.parse_int(), references)

@@ -1,0 +1,70 @@
+"""R objects, converted from rdata's parse tree only where they are looked at."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_LATIN_1 = 1 << 2
+
+
+class RValue:
+    """One R object. As in R, a missing element or attribute is NULL, which is false here."""
+
+    def __init__(self, node: Any) -> None:
+        self._node = node and (node.referenced_object or node)
+        self.type: str = self._node.info.type.name if node else "NILVALUE"
+
+    def __bool__(self) -> bool:
+        return self.type != "NILVALUE"
+
+    def __iter__(self) -> Iterator["RValue"]:
+        return map(RValue, self._node.value if self else ())
+
+    def __getitem__(self, name: str) -> "RValue":
+        return self._elements.get(name, RValue(None))
+
+    def attribute(self, name: str) -> "RValue":
+        return RValue(self._node and self._node.attributes)[name]
+
+    def argument(self, name: str, shortest: str) -> "RValue":
+        """An argument of a call, which R lets its user abbreviate as far as `shortest`."""
+        tags = (tag for tag in self._elements if name.startswith(tag) and tag.startswith(shortest))
+        return self[next(tags, name)]
+
+    def array(self) -> NDArray[Any]:
+        """A vector, matrix or array of numbers, with NaN for NA."""
+        values = self._node.value
+        if np.ma.isMaskedArray(values):
+            values = values.astype(np.float64).filled(np.nan)
+        dim = self.attribute("dim")
+        return np.asarray(values).reshape(tuple(dim.array()) if dim else -1, order="F")
+
+    def vectors(self, where: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Some elements of a list of equally long vectors, as the rows of a matrix."""
+        nodes = self._node.value
+        return np.array([nodes[i].value for i in np.flatnonzero(where).tolist()], np.float64)
+
+    def strings(self) -> list[Any]:
+        """A character vector, with None for NA. Any other object has no strings."""
+        return [_text(node) for node in self._node.value] if self.type == "STR" else []
+
+    def symbol(self) -> str | None:
+        return _text(self._node.value) if self.type == "SYM" else None
+
+    @cached_property
+    def _elements(self) -> dict[str, "RValue"]:
+        if self.type == "VEC":
+            return dict(zip(self.attribute("names").strings(), self, strict=False))
+        elements, rest = {}, self
+        while rest.type in ("LIST", "LANG"):
+            tag = RValue(rest._node.tag).symbol() or ""
+            elements[tag], rest = rest
+        return elements
+
+
+def _text(node: Any) -> str | None:
+    encoding = "latin-1" if node.info.gp & _LATIN_1 else "utf-8"
+    return None if node.value is None else str(node.value, encoding, "replace")

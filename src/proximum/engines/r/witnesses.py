@@ -1,0 +1,82 @@
+"""What a fit remembers of its training rows.
+
+A witness takes leaves and bags, tree by row, and returns a share that is 0 for the training rows
+in training order and grows with the number of misplaced rows.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proximum.engines.ensemble import Codes
+
+Witness = Callable[..., float]
+ByLeaf = list[NDArray[Any]]  # for each tree, a value for each leaf
+
+
+def summarised(vectors: NDArray[Any]) -> NDArray[np.float64]:
+    """One number for each row of shares or hazards. It is linear, so it commutes with means."""
+    return vectors.astype(np.float64) @ np.sqrt(np.arange(vectors.shape[-1]) + np.pi)
+
+
+def wrong_means(values: ByLeaf, predicted: NDArray[Any], leaves: Codes, bags: Codes) -> float:
+    """Rows whose stored prediction is not the mean over the trees that left them out."""
+    total, count = np.zeros((2, len(predicted)))
+    for value, leaf, bag in zip(values, leaves, bags, strict=True):
+        out = bag == 0
+        total += value[leaf] * out
+        count += out
+    return _share(_differ(total / np.maximum(count, 1), predicted, values), count > 0)
+
+
+def wrong_votes(classes: ByLeaf, predicted: NDArray[Any], leaves: Codes, bags: Codes) -> float:
+    """Rows whose stored class is outvoted in the trees that left them out. -1 is no class."""
+    rows = np.arange(len(predicted))
+    votes = np.zeros((len(rows), 1 + max(map(np.max, [predicted, *classes]))), np.int32)
+    for voted, leaf, bag in zip(classes, leaves, bags, strict=True):
+        votes[rows, voted[leaf]] += bag == 0
+    return _share(votes[rows, predicted] < votes.max(axis=1), predicted >= 0)
+
+
+def wrong_leaf_means(values: ByLeaf, y: NDArray[Any], leaves: Codes, bags: Codes) -> float:
+    """Leaves whose value is not the mean response of the rows drawn into them."""
+    means = [
+        np.bincount(leaf, bag * y, len(value)) / np.bincount(leaf, bag, len(value)).clip(1)
+        for value, leaf, bag in zip(values, leaves, bags, strict=True)
+    ]
+    return float(_differ(np.concatenate(means), np.concatenate(values), values).mean())
+
+
+def wrong_leaf_classes(classes: ByLeaf, y: NDArray[Any], leaves: Codes, bags: Codes) -> float:
+    """Leaves that vote for a class of which no row was drawn into them."""
+    backers = [
+        np.bincount(leaf, bag * (voted[leaf] == y), len(voted))
+        for voted, leaf, bag in zip(classes, leaves, bags, strict=True)
+    ]
+    return float(np.mean(np.concatenate(backers) == 0))
+
+
+def wrong_leaf_sizes(sizes: ByLeaf, leaves: Codes, bags: Codes) -> float:
+    """Leaves that hold another number of drawn rows than the fit recorded."""
+    wrong = [
+        np.bincount(leaf, bag, len(size)) != size
+        for size, leaf, bag in zip(sizes, leaves, bags, strict=True)
+    ]
+    return float(np.concatenate(wrong).mean())
+
+
+def empty_leaves(n_leaves: NDArray[np.int64], leaves: Codes, bags: Codes) -> float:
+    """Leaves that no drawn row reaches."""
+    reached = sum(np.count_nonzero(np.bincount(*tree)) for tree in zip(leaves, bags, strict=True))
+    return float(1 - reached / n_leaves.sum())
+
+
+def _differ(rebuilt: NDArray[Any], stored: NDArray[Any], values: ByLeaf) -> NDArray[np.bool_]:
+    """Beyond the rounding in sums of such values. A stored NaN claims nothing."""
+    return np.greater(np.abs(rebuilt - stored), 1e-11 * np.abs(np.concatenate(values)).max())
+
+
+def _share(wrong: NDArray[np.bool_], known: NDArray[np.bool_]) -> float:
+    return float((wrong & known).sum() / max(known.sum(), 1))
