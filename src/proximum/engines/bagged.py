@@ -27,7 +27,7 @@ class Bagged(Delegate):
 
     def bags(self, leaves: Codes, *, check_rows: bool) -> Counts:
         bags = self.draws.counts(leaves.shape[1])
-        counted = self.draws.counted(bags)
+        counted: NDArray[Any] = self.draws.counted(bags)
         sizes = np.array([tree.n_node_samples[0] for tree in self.trees])
         # A tree that took the counts as weights saw each row once; any other saw the repeats.
         if (counted.sum(axis=1) != sizes).any():
@@ -43,8 +43,8 @@ class Bagged(Delegate):
             )
         if check_rows:
             # Earlier versions sent some rows with NaN one way in fit and the other way in apply.
-            sound = _VERSION >= ((1, 9) if self.name == "IsolationForest" else (1, 8))
-            exact = sound and bool((drawn == sizes).all())
+            fixed_in = (1, 9) if self.name == "IsolationForest" else (1, 8)
+            exact = fixed_in <= _VERSION
             check_training_rows(leaves, partial(self._misplaced, counted), exact=exact)
         return bags
 
@@ -56,6 +56,8 @@ class Bagged(Delegate):
         )
 
     def _misplaced(self, counted: NDArray[Any], leaves: Codes) -> float:
+        """The share of the recorded rows that their leaves now lack."""
         recorded = [at_leaves(tree, "n_node_samples") for tree in self.trees]
         total = sum(sizes.sum() for sizes in recorded)
-        return float(leaf_gaps(leaves, counted, recorded).sum() / (2 * total))
+        dropped = counted.sum() - total
+        return float((leaf_gaps(leaves, counted, recorded).sum() - dropped) / (2 * total))

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from proximum.engines.columns import check_columns, fitted_columns
 from proximum.engines.digest import digest
 from proximum.engines.ensemble import Codes, Ensemble, code_dtype
+from proximum.engines.pipelines import steps_of
 from proximum.engines.registry import ensemble_of
 from proximum.engines.sklearn_trees import SklearnTrees
 from proximum.engines.tables import is_frame
-from proximum.engines.pipelines import steps_of
 
 
 class Committee(Ensemble):
-    """The trees of all the `members` of a model. With `features`, each sees only its own columns."""
+    """The trees of all `members` of a model. With `features`, each sees only its own columns."""
 
     def __init__(
         self, model: Any, members: Sequence[Any], features: Sequence[NDArray[Any]] | None = None

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from numbers import Number
@@ -56,6 +57,10 @@ def _contents(value: Any) -> list[Any]:
         return [matrix.indptr, matrix.indices, matrix.data]
     if hasattr(type(value), "__array__"):
         return [getattr(value, "index", None) if hasattr(value, "iloc") else None, *_cells(value)]
+    if type(value).__module__.partition(".")[0] in sys.stdlib_module_names:
+        # A date or a path says what it is. A logger would lead to the whole process.
+        has_text = any("__str__" in vars(base) for base in type(value).__mro__[:-1])
+        return [str(value) if has_text else type(value).__name__]
     return [type(value).__name__, _state(value)]
 
 
@@ -75,5 +80,9 @@ def _state(value: Any) -> dict[str, Any]:
         for name, held in getattr(value, "__dict__", {}).items()
         if name not in _IRRELEVANT
         and not (is_sklearn and name.startswith("_"))
-        and not (name in defaults and digest(held) == digest(defaults[name]))
+        and not (name in defaults and _is_default(held, defaults[name]))
     }
+
+
+def _is_default(held: Any, default: Any) -> bool:
+    return type(held) is type(default) and digest(held) == digest(default)

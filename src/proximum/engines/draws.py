@@ -24,9 +24,10 @@ class Draws:
 
     def __init__(self, model: Any, seeds: list[int]) -> None:
         self.seeds = seeds
-        self.shell = copy(model)
-        vars(self.shell).clear()
-        vars(self.shell).update({k: v for k, v in vars(model).items() if np.isscalar(v)})
+        self.shell = object.__new__(type(model))
+        vars(self.shell).update(
+            {k: v for k, v in vars(model).items() if v is None or np.isscalar(v)}
+        )
         # From scikit-learn 1.9 (Bagging: 1.8), the weights are the chances of being drawn.
         self.chances = self.shell._sample_weight = copy(getattr(model, "_sample_weight", None))
         self.by_weight = hasattr(model, "_sample_weight")

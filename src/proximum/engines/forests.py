@@ -7,9 +7,9 @@ from proximum.engines.committee import trees_of
 from proximum.engines.delegate import WithoutBags
 from proximum.engines.draws import Draws
 from proximum.engines.ensemble import Ensemble
+from proximum.engines.pipelines import is_sampler, steps_of
 from proximum.engines.registry import fitted
 from proximum.engines.sklearn_trees import SklearnTrees
-from proximum.engines.pipelines import is_sampler, steps_of
 
 _NO_BOOTSTRAP = "every tree saw every row. Refit it with bootstrap=True"
 

@@ -48,7 +48,8 @@ class Transformed(Delegate):
         try:
             return super().bags(leaves, check_rows=check_rows)
         except ValueError as error:
-            if "check_rows" in str(error) and any(map(_cross_fits, self.steps)):
+            if check_rows and any(map(_cross_fits, self.steps)):
+                super().bags(leaves, check_rows=False)  # raises if the rows were not the cause
                 raise ValueError(
                     "The pipeline's TargetEncoder gave the trees other values in fit than it gives "
                     "now, so the training rows cannot be recognised. Use kind='inbag', or pass "

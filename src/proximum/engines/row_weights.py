@@ -45,16 +45,17 @@ def recover_weights(
     totals = np.array([weights.sum() for weights in recorded])
     n_classes = int(np.prod(trees[0].n_classes)) if weighs_classes else 1
     unused = sample_weight is None or _ruled_the_draw(sample_weight, draws, n_classes)
-    if unused and (bags.sum(axis=1) == totals).all() and not any((w % 1).any() for w in recorded):
-        # Without class weights that settles it, even for rows that check_rows=False let through.
-        if not weighs_classes or not leaf_gaps(leaves, bags, recorded).any():
-            return bags
+    by_class = weighs_classes and not (draws.by_weight and draws.weighs_classes)
+    are_counts = (bags.sum(axis=1) == totals).all() and not any((w % 1).any() for w in recorded)
+    if unused and are_counts and not by_class:
+        return bags  # settled without the leaves, so also for rows that check_rows=False let by
 
     def guesses() -> Iterator[NDArray[Any]]:
-        runtime.require_memory(40 * bags.size, "Weighing the training rows", "Use kind='oob'")
+        n_bytes = (40 if by_class else 8) * bags.size
+        runtime.require_memory(n_bytes, "Weighing the training rows", "Use kind='oob'")
         base = bags if unused else bags * sample_weight
         yield base
-        if weighs_classes and trees[0].n_outputs == 1:
+        if by_class and trees[0].n_outputs == 1:
             if sample_weight is not None:
                 yield _balanced(bags, np.unique(sample_weight, return_inverse=True)[1])
             yield _by_class(trees, leaves, base)
@@ -63,7 +64,7 @@ def recover_weights(
         if (leaf_gaps(leaves, weights, recorded) <= _ROUNDING * totals).all():
             return weights
     advice = "Give the `sample_weight` that the model was fitted with"
-    if weighs_classes:
+    if by_class:
         advice += (
             ", times the weight of each row's class (for 'balanced_subsample', any numbers that "
             "differ from class to class and not within one)"

@@ -23,6 +23,11 @@ class Walked(Ensemble):
         self.name = type(model).__name__
         self.feature_names, self.n_features = fitted_columns(model)
         self.flat, self.n_leaves = flat, flat.n_leaves
+        if flat.nodes["feature"].max(initial=0) >= model.n_features_in_:
+            raise ValueError(
+                f"Some trees of this {self.name} split on columns that it no longer has, as after "
+                "a warm start on fewer columns. Refit it from scratch."
+            )
 
     def leaves(self, X: Any) -> Codes:
         X = check_columns(X, self.feature_names, self.n_features)

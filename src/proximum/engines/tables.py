@@ -75,11 +75,15 @@ def _convert(X: Any, precision: type[np.floating]) -> NDArray[Any]:
 
 
 def leaves_by_rows(
-    find: Callable[..., NDArray[Any]], ensemble: Ensemble, X: Any, rows_per_task: float
+    find: Callable[..., NDArray[Any]],
+    ensemble: Ensemble,
+    X: Any,
+    rows_per_task: float | None = None,
 ) -> Codes:
     """Gather ``find(ensemble, some rows)`` over the rows of X, so that temporaries stay small."""
     out = np.empty((len(ensemble.n_leaves), X.shape[0]), code_dtype(ensemble.n_leaves))
-    spans = runtime.spans(X.shape[0], rows_per_task)
+    width = X.nnz / X.shape[0] if is_sparse(X) else X.shape[1]
+    spans = runtime.spans(X.shape[0], rows_per_task or CELLS_PER_TASK / max(len(out), width))
     sliceable = X.iloc if hasattr(X, "iloc") else X
     parts = [X] if len(spans) == 1 else _Parts(sliceable, spans)
     for rows, codes in zip(
