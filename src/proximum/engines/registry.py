@@ -80,8 +80,7 @@ def register_engine(model_type: type, adapter: Adapter) -> None:
 def ensemble_of(model: Any) -> Ensemble:
     """The trees of a fitted model, as they are now."""
     if isinstance(model, Ensemble):
-        is_ours = type(model).__module__.startswith("proximum.")
-        return model if is_ours else Checked(model)
+        return model if _is_ours(type(model)) else Checked(model)
     adapted = _adapter_for(model)(model)
     if adapted is None or adapted is model:
         raise TypeError(
@@ -100,6 +99,13 @@ def fitted(model: Any, attribute: str) -> Any:
 
 def not_fitted(model: Any) -> ValueError:
     return ValueError(f"This {type(model).__name__} is not fitted. Call its fit method first.")
+
+
+def _is_ours(kind: type) -> bool:
+    home = kind.__module__
+    return (
+        home.startswith("proximum.") and getattr(import_module(home), kind.__name__, None) is kind
+    )
 
 
 def _adapter_for(model: Any) -> Adapter:
