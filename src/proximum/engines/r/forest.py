@@ -104,6 +104,12 @@ class RForest(Ensemble):
                 f"kind='gap' needs the weight of each training row in its leaf, but "
                 f"{self.why_no_gap}, or use kind='oob'."
             )
+        trees = zip(leaves, bags, strict=True)
+        if not all(np.bincount(leaf, bag)[leaf].all() for leaf, bag in trees):
+            raise ValueError(
+                "kind='gap' is undefined for rows that reach a leaf without training rows, as some "
+                "do here; randomForest makes such leaves where responses are tied. Use kind='oob'."
+            )
         return bags if self.row_weights is None else bags * self.row_weights
 
     def stored_matrix(self, kind: str) -> NDArray[np.float64]:

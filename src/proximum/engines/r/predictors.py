@@ -25,6 +25,7 @@ class Predictor:
     labels: tuple[str | None, ...] | None = None  # None among them is R's level NA
     by_mask: bool = False
     takes_missing: bool = False
+    takes_new_labels: bool = False
     least_levels: int = (
         0  # that the splits imply, if it is a factor; 0 if they cannot be a factor's
     )
@@ -40,8 +41,7 @@ class Predictor:
         if self.type == "number":
             raise ValueError(f"{given}, which was numeric in R. Leave it out of `levels`.")
         if self.labels is not None:
-            label_codes(levels, self.labels, self.name)  # the fit's own order is the one to use
-            return self
+            return self  # ranger may have re-sorted them, and dropped the unused ones
         if len(set(labels)) < len(labels):
             fault = "some are repeated"
         elif len(labels) < self.least_levels:
@@ -72,7 +72,8 @@ class Predictor:
     def _codes(self, column: "pd.Series[Any]", labels: Sequence[str | None]) -> NDArray[np.float64]:
         positions, seen = pd.factorize(column)  # -1 where missing
         missing = labels.index(None) + 1 if None in labels else np.nan
-        return np.array([*label_codes(seen, labels, self.name), missing], np.float64)[positions]
+        codes = label_codes(seen, labels, self.name, takes_new=self.takes_new_labels)
+        return np.asarray(np.take([*codes, missing], positions), np.float64)
 
     def _numbers(self, column: "pd.Series[Any]") -> NDArray[np.float64]:
         content = pd.api.types.infer_dtype(column)

@@ -1,7 +1,7 @@
 """Fits of the R package ranger, which numbers nodes and variables from 0."""
 
 from functools import partial
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,10 +72,10 @@ def _predictors(
     modern, stored = bool(fit["max.depth"]), fit["forest"]["covariate.levels"]
     levels = [tuple(labels.strings()) for labels in stored] or [()] * len(names)
     least = least_levels(trees, len(names))
+    unlabelled: Literal["number", "unrecorded"] = "number" if modern or stored else "unrecorded"
     predictors = []
     for name, labels, masked, at_least in zip(names, levels, by_mask, least, strict=True):
         require(not masked or len(labels) <= MAX_MASK_LEVELS, "a factor with too many levels")
-        unlabelled: Any = "number" if modern or stored else "unrecorded"
         predictors.append(
             Predictor(
                 name,
@@ -83,6 +83,7 @@ def _predictors(
                 labels or None,
                 by_mask=bool(masked),
                 takes_missing=modern and not masked,  # a set of levels has no place for it
+                takes_new_labels=bool(labels),
                 least_levels=at_least,
             )
         )

@@ -24,10 +24,10 @@ _DECOMPRESS: dict[bytes, Callable[[bytes], bytes]] = {
 _DEPTH = 100_000  # rdata recurses once for each term of a formula
 _depth_lock = threading.Lock()
 
-# Type codes, from the chapter on serialization in "R Internals".
+# The type codes of R's serialization format.
 _LIST, _CALL, _DOUBLES, _BYTECODE, _WEAK_REFERENCE, _RAW = 2, 6, 14, 21, 23, 24
 _LIST_WITH_ATTRIBUTES, _CALL_WITH_ATTRIBUTES, _REPEAT, _FIRST_OF_REPEATS = 239, 240, 243, 244
-_PACKAGE, _BASE_NAMESPACE, _UNBOUND = 248, 250, 252
+_PACKAGE, _NAMESPACE, _BASE_NAMESPACE, _UNBOUND = 248, 249, 250, 252
 _HAS_ATTRIBUTES = 1 << 9
 
 _INTEGER = struct.Struct(">i")
@@ -94,7 +94,7 @@ class _Parser(ParserXDR):
         elif kind == _BYTECODE:
             self.parse_int()
             self._skip_code(kind, references)
-        elif kind == _PACKAGE:
+        elif kind in (_PACKAGE, _NAMESPACE):
             self.parse_int()
             self._parse_vector_value(references)
             references.append(_SKIPPED)

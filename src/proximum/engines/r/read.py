@@ -25,7 +25,7 @@ def read_r_forest(
         The .rds file.
     levels : dict, optional
         For each factor whose labels the fit does not store, its labels in the order of R's
-        ``levels()``. A pandas categorical column in X does the same.
+        ``levels()``. A pandas categorical column in X does the same. Stored labels take precedence.
 
     Returns
     -------

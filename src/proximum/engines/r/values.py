@@ -38,7 +38,7 @@ class RValue:
         """A vector, matrix or array of numbers, with NaN for NA."""
         values = self._node.value
         if np.ma.isMaskedArray(values):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         dim = self.attribute("dim")
         return np.asarray(values).reshape(tuple(dim.array()) if dim else -1, order="F")
 

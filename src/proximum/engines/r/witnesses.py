@@ -18,7 +18,7 @@ ByLeaf = list[NDArray[Any]]  # for each tree, a value for each leaf
 
 def summarised(vectors: NDArray[Any]) -> NDArray[np.float64]:
     """One number for each row of shares or hazards. It is linear, so it commutes with means."""
-    return vectors.astype(np.float64) @ np.sqrt(np.arange(vectors.shape[-1]) + np.pi)
+    return np.asarray(vectors @ np.sqrt(np.arange(vectors.shape[-1]) + np.pi), np.float64)
 
 
 def wrong_means(values: ByLeaf, predicted: NDArray[Any], leaves: Codes, bags: Codes) -> float:
@@ -28,7 +28,7 @@ def wrong_means(values: ByLeaf, predicted: NDArray[Any], leaves: Codes, bags: Co
         out = bag == 0
         total += value[leaf] * out
         count += out
-    return _share(_differ(total / np.maximum(count, 1), predicted, values), count > 0)
+    return _share(_differ(total / np.maximum(count, 1), predicted), count > 0)
 
 
 def wrong_votes(classes: ByLeaf, predicted: NDArray[Any], leaves: Codes, bags: Codes) -> float:
@@ -41,12 +41,14 @@ def wrong_votes(classes: ByLeaf, predicted: NDArray[Any], leaves: Codes, bags: C
 
 
 def wrong_leaf_means(values: ByLeaf, y: NDArray[Any], leaves: Codes, bags: Codes) -> float:
-    """Leaves whose value is not the mean response of the rows drawn into them."""
-    means = [
-        np.bincount(leaf, bag * y, len(value)) / np.bincount(leaf, bag, len(value)).clip(1)
-        for value, leaf, bag in zip(values, leaves, bags, strict=True)
-    ]
-    return float(_differ(np.concatenate(means), np.concatenate(values), values).mean())
+    """Leaves whose value is not the mean response of the rows drawn into them.
+
+    An empty leaf proves nothing: randomForest makes some where responses are tied.
+    """
+    trees = list(zip(leaves, bags, map(len, values), strict=True))
+    totals = np.concatenate([np.bincount(leaf, bag * y, n) for leaf, bag, n in trees])
+    sizes = np.concatenate([np.bincount(*tree) for tree in trees])
+    return _share(_differ(totals / sizes.clip(1), np.concatenate(values)), sizes > 0)
 
 
 def wrong_leaf_classes(classes: ByLeaf, y: NDArray[Any], leaves: Codes, bags: Codes) -> float:
@@ -73,9 +75,9 @@ def empty_leaves(n_leaves: NDArray[np.int64], leaves: Codes, bags: Codes) -> flo
     return float(1 - reached / n_leaves.sum())
 
 
-def _differ(rebuilt: NDArray[Any], stored: NDArray[Any], values: ByLeaf) -> NDArray[np.bool_]:
+def _differ(rebuilt: NDArray[Any], stored: NDArray[Any]) -> NDArray[np.bool_]:
     """Beyond the rounding in sums of such values. A stored NaN claims nothing."""
-    return np.greater(np.abs(rebuilt - stored), 1e-11 * np.abs(np.concatenate(values)).max())
+    return np.asarray(np.abs(rebuilt - stored) > 1e-11 * np.abs(rebuilt).max())
 
 
 def _share(wrong: NDArray[np.bool_], known: NDArray[np.bool_]) -> float:
