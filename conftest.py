@@ -23,3 +23,9 @@ def _docstring_names(doctest_namespace):
     X, y = load_iris(return_X_y=True, as_frame=True)
     model, other = (RandomForestClassifier(200, random_state=seed).fit(X, y) for seed in (0, 1))
     doctest_namespace.update(np=np, proximum=proximum, X=X, y=y, model=model, other=other)
+
+
+@pytest.fixture(autouse=True)
+def _examples_write_to_a_scratch_folder(request):
+    if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

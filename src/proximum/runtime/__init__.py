@@ -1,10 +1,20 @@
 """Settings, threads or cluster, progress and the memory budget."""
 
 from proximum.runtime.arguments import check_choice, check_count, check_number
-from proximum.runtime.files import replacing
+from proximum.runtime.cluster import Resident
+from proximum.runtime.files import check_writable, replacing
 from proximum.runtime.memory import budget, format_bytes, require_memory
+from proximum.runtime.progress import steps, tracked
 from proximum.runtime.settings import config, n_threads, threads
-from proximum.runtime.tasks import Resident, each, fill, interruptible, serial_blas, spans
+from proximum.runtime.tasks import (
+    checkpoint,
+    each,
+    each_delayed,
+    fill,
+    interruptible,
+    serial_blas,
+    spans,
+)
 
 __all__ = [
     "Resident",
@@ -12,8 +22,11 @@ __all__ = [
     "check_choice",
     "check_count",
     "check_number",
+    "check_writable",
+    "checkpoint",
     "config",
     "each",
+    "each_delayed",
     "fill",
     "format_bytes",
     "interruptible",
@@ -22,5 +35,7 @@ __all__ = [
     "require_memory",
     "serial_blas",
     "spans",
+    "steps",
     "threads",
+    "tracked",
 ]

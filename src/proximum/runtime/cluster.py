@@ -23,10 +23,13 @@ def submitter(
     client: Any, task: Callable[..., Any], shared: Sequence[Any]
 ) -> tuple[Callable[[Any], Any], int]:
     """A function that submits the task for one item, and the number of threads in the cluster."""
+    from distributed import Future
+
     remote = [_send(client, argument) for argument in shared]
 
     def submit(item: Any) -> Any:
-        return client.submit(_unpack_and_run, _Parcel(task), *remote, _Parcel(item), pure=False)
+        own = item if isinstance(item, Future) else _Parcel(item)
+        return client.submit(_unpack_and_run, _Parcel(task), *remote, own, pure=False)
 
     return submit, max(1, sum(client.nthreads().values()))
 
@@ -39,5 +42,5 @@ def _send(client: Any, argument: Any) -> Any:
     return known[client.id]
 
 
-def _unpack_and_run(task: _Parcel, *arguments: _Parcel) -> Any:
-    return task.content(*(argument.content for argument in arguments))
+def _unpack_and_run(task: _Parcel, *arguments: Any) -> Any:
+    return task.content(*(a.content if isinstance(a, _Parcel) else a for a in arguments))

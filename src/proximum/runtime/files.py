@@ -8,14 +8,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a draft path that takes the place of `path` only if the block ends without error."""
-    target = Path(path).resolve()  # through a link, so that the link survives
+def check_writable(path: str | os.PathLike[str]) -> Path:
+    """The file that `path` names, through any link, if one can be written there."""
+    target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise OSError(f"{path} is not a regular file. Give the name of a file to write.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"The folder of {path} does not exist. Create it first.")
+    return target
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a draft path that takes the place of `path` only if the block ends without error."""
+    target = check_writable(path)
     draft = target.with_name(f".{uuid.uuid4().hex}.draft")
     try:
         draft.touch()

@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from proximum.runtime.settings import setting
 
@@ -12,19 +13,36 @@ T = TypeVar("T")
 PATIENCE = 2.0  # seconds
 
 
-def tracked(steps: Iterable[T], total: int | None, label: str) -> Iterator[T]:
-    """Yield the steps, with a bar on stderr once they have taken `PATIENCE` seconds."""
-    wanted, started, bar = _wanted(), time.monotonic(), None
-    try:
-        for done, step in enumerate(steps, 1):
-            if bar is not None:
-                bar.update()
-            elif wanted and time.monotonic() - started > PATIENCE:
-                from tqdm import tqdm
+def tracked(results: Iterable[T], total: int | None, label: str) -> Iterator[T]:
+    """Yield the results, and count each as a step."""
+    with steps(label, total) as step:
+        for result in results:
+            step()
+            yield result
 
-                layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left" if total else None
-                bar = tqdm(total=total, initial=done, desc=label, bar_format=layout, leave=False)
-            yield step
+
+@contextmanager
+def steps(label: str, expected: int | None) -> Iterator[Callable[[], None]]:
+    """Yield a function to call after each step. A bar appears after `PATIENCE` seconds."""
+    wanted, started, done = _wanted(), time.monotonic(), 0
+    bar: Any = None
+
+    def step() -> None:
+        nonlocal bar, done
+        done += 1
+        if bar is not None:
+            if expected and done > bar.total:
+                bar.total += expected
+            bar.update()
+        elif wanted and time.monotonic() - started > PATIENCE:
+            from tqdm import tqdm
+
+            layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left" if expected else None
+            total = expected and max(expected, done)
+            bar = tqdm(total=total, initial=done, desc=label, bar_format=layout, leave=False)
+
+    try:
+        yield step
     finally:
         if bar is not None:
             bar.close()

@@ -1,24 +1,22 @@
 """Run tasks on the thread pool or the cluster, with results in a fixed order.
 
-A task is a module-level function, short enough (well under a second) for Ctrl-C to feel prompt.
-It takes the shared arguments and then its own item. Work that a task starts runs in its thread.
+A task is a module-level function that takes the shared arguments and then its own item. For Ctrl-C
+to feel prompt it ends, or calls `checkpoint`, well within a second. Work that a task starts runs in
+its own thread.
 """
 
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar
 
 from proximum.runtime import cluster
-from proximum.runtime.cluster import Resident
 from proximum.runtime.progress import tracked
 from proximum.runtime.settings import config, local, n_threads, setting
-
-__all__ = ["Resident", "each", "fill", "interruptible", "serial_blas", "spans"]
 
 T = TypeVar("T")
 
@@ -36,15 +34,35 @@ def each(
     client = setting("client")
     if len(items) <= 1:
         return (task(*shared, item) for item in items)
+    # Settings do not follow a task to its thread or worker by themselves.
+    settings = {"memory": setting("memory"), "n_jobs": 1, "client": None, "progress": False}
     if client is not None:
-        submit, width = cluster.submitter(client, partial(_alone, task), shared)
+        submit, width = cluster.submitter(client, partial(_under, settings, task), shared)
         results: Iterator[T] = _in_order(submit, items, width)
     elif n_threads() == 1:
-        results = (_alone(task, *shared, item) for item in items)
+        results = (_under(settings, task, *shared, item) for item in items)
     else:
-        submit = partial(_pool(n_threads()).submit, _alone, task, *shared)
-        results = _in_order(submit, items, n_threads())
+        dropped = settings["dropped"] = threading.Event()
+        submit = partial(_pool(n_threads()).submit, _under, settings, task, *shared)
+        results = _in_order(submit, items, n_threads(), dropped.set)
     return tracked(results, len(items), label)
+
+
+def each_delayed(
+    task: Callable[..., T], shared: Sequence[Any], parts: Sequence[Any]
+) -> Iterator[T]:
+    """The same for items that Dask has yet to compute. On a cluster they never come here."""
+    client = setting("client")
+    if client is None:
+        return (task(*shared, part.compute()) for part in parts)
+    submit, width = cluster.submitter(client, partial(_under, {"n_jobs": 1}, task), shared)
+    return _in_order(lambda part: submit(client.compute(part)), parts, width)
+
+
+def checkpoint() -> None:
+    """In a long task: stop if nobody waits for the result any more, as after Ctrl-C."""
+    if (dropped := setting("dropped")) is not None and dropped.is_set():
+        raise CancelledError
 
 
 def fill(
@@ -119,7 +137,12 @@ def _pool(size: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, thread_name_prefix="proximum")
 
 
-def _in_order(submit: Callable[[Any], Any], items: Iterable[Any], width: int) -> Iterator[Any]:
+def _in_order(
+    submit: Callable[[Any], Any],
+    items: Iterable[Any],
+    width: int,
+    on_end: Callable[[], None] = lambda: None,
+) -> Iterator[Any]:
     """Keep a few tasks ahead of the reader, so that unread results cannot pile up."""
     pending: deque[Any] = deque()
     try:
@@ -130,12 +153,14 @@ def _in_order(submit: Callable[[Any], Any], items: Iterable[Any], width: int) ->
         while pending:
             yield pending.popleft().result()
     finally:
+        on_end()
         for future in pending:
             future.cancel()
 
 
-def _alone(task: Callable[..., T], *arguments: Any) -> T:
-    with local(n_jobs=1, client=None, progress=False):
+def _under(settings: dict[str, Any], task: Callable[..., T], *arguments: Any) -> T:
+    with local(**settings):
+        checkpoint()
         return task(*arguments)
 
 

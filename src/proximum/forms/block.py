@@ -1,0 +1,95 @@
+"""A few rows of a matrix, in compressed form."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from proximum.kernels import blocks
+
+Array = NDArray[Any]
+Rows = NDArray[np.int64]
+
+
+class Block(NamedTuple):
+    """Entries that are not listed are zero. The columns of a row come in any order."""
+
+    indptr: NDArray[np.int64]
+    indices: NDArray[np.uint32]
+    data: Array
+
+    @classmethod
+    def from_dense(cls, dense: Array, first: int, floors: Rows) -> "Block":
+        """The non-zeros from column floors[r] on, of rows that start at column `first`."""
+        block = cls.with_room(len(dense), dense.size + 1, dense.dtype)
+        blocks.compress(dense, first, floors, *block)
+        return block.trimmed()
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> "Block":
+        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
+
+    @classmethod
+    def with_room(cls, n_rows: int, n_entries: int, dtype: Any) -> "Block":
+        indptr = np.zeros(n_rows + 1, np.int64)
+        return cls(indptr, np.empty(n_entries, np.uint32), np.empty(n_entries, dtype))
+
+    @classmethod
+    def stack(cls, parts: Iterable["Block"]) -> "Block":
+        """Join blocks, letting go of each once it is copied, so that none is held twice."""
+        waiting = list(parts)[::-1]
+        lengths = np.concatenate([np.diff(part.indptr) for part in reversed(waiting)])
+        indptr = np.concatenate([[0], np.cumsum(lengths)])
+        whole = cls(indptr, *(np.empty(indptr[-1], array.dtype) for array in waiting[0][1:]))
+        start = 0
+        while waiting:
+            _, indices, data = waiting.pop()
+            whole.indices[start : start + len(data)] = indices
+            whole.data[start : start + len(data)] = data
+            start += len(data)
+        return whole
+
+    def trimmed(self) -> "Block":
+        """Without the room that was not needed."""
+        end = self.indptr[-1]
+        return Block(self.indptr, self.indices[:end].copy(), self.data[:end].copy())
+
+    def by_entry(self, of_row: Array) -> Array:
+        """Repeat a value of each row for each of its entries."""
+        return np.repeat(of_row, np.diff(self.indptr))
+
+    def where(self, keep: NDArray[np.bool_]) -> "Block":
+        kept = np.flatnonzero(keep)
+        return Block(np.searchsorted(kept, self.indptr), self.indices[kept], self.data[kept])
+
+    def row_sums(self, of_entry: Array) -> NDArray[np.float64]:
+        filled = np.diff(self.indptr) > 0
+        sums = np.zeros(len(filled))
+        sums[filled] = np.add.reduceat(of_entry, self.indptr[:-1][filled], dtype=np.float64)
+        return sums
+
+    def to_scipy(self, n_columns: int) -> Any:
+        """A CSR array that shares this block's memory where it can."""
+        narrow = len(self.data) < 2**31
+        indices = self.indices.view(np.int32) if narrow else self.indices.astype(np.int64)
+        arrays = self.data, indices, self.indptr.astype(indices.dtype)
+        return sparse.csr_array(arrays, shape=(len(self.indptr) - 1, n_columns))
+
+
+def on_common_cells(parts: Sequence[Block], n_columns: int) -> list[Block]:
+    """The same blocks, each listing every cell that any of them lists, in one order."""
+    if len(parts) == 1:
+        return list(parts)
+    bounds = np.cumsum([0, *(len(part.data) for part in parts)])
+    indptrs = np.array([part.indptr for part in parts]) + bounds[:-1, None]
+    indices = np.concatenate([part.indices for part in parts])
+    places, indptr = np.empty(len(indices), np.int64), np.zeros(indptrs.shape[1], np.int64)
+    blocks.unite(indptrs, indices, np.full(n_columns, -1), places, indptr)
+    columns = np.empty(indptr[-1], np.uint32)
+    columns[places] = indices
+    united = [Block(indptr, columns, np.zeros(len(columns), part.data.dtype)) for part in parts]
+    for whole, part, start, stop in zip(united, parts, bounds, bounds[1:], strict=False):
+        whole.data[places[start:stop]] = part.data
+    return united

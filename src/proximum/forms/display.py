@@ -1,0 +1,60 @@
+"""One description of a result, shown as text and in notebooks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from html import escape
+from textwrap import fill
+from typing import NamedTuple
+
+import pandas as pd
+
+
+class Description(NamedTuple):
+    title: str
+    facts: Mapping[str, str]
+    notes: Sequence[str] = ()
+    table: pd.DataFrame | None = None
+
+
+class Described(ABC):
+    """Gives a class both reprs from its `_describe`."""
+
+    @abstractmethod
+    def _describe(self) -> Description: ...
+
+    def __repr__(self) -> str:
+        title, facts, notes, table = self._describe()
+        width = max(map(len, facts), default=0)
+        lines = [title, *(f"  {name:<{width}}  {value}" for name, value in facts.items())]
+        if table is not None:
+            lines += [f"  {line}".rstrip() for line in _printable(table).to_string().splitlines()]
+        lines += [fill(note, 88, initial_indent="  ", subsequent_indent="  ") for note in notes]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        title, facts, notes, table = self._describe()
+        left = 'style="text-align:left"'
+        rows = "".join(
+            f"<tr><th {left}>{escape(name)}</th><td {left}>{escape(value)}</td></tr>"
+            for name, value in facts.items()
+        )
+        grid = "" if table is None else _printable(table).to_html(border=0)
+        text = "".join(f"<p>{escape(note)}</p>" for note in notes)
+        # The classes keep MathJax from reading a name with dollar signs as a formula.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<b>{escape(title)}</b><table>{rows}</table>{grid}{text}</div>"
+        )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _printable(table: pd.DataFrame) -> pd.DataFrame:
+    def cell(value: float) -> str:
+        if pd.isna(value):
+            return ""
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+
+    return table.map(cell)

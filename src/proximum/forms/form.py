@@ -1,0 +1,208 @@
+"""The primitives that every way of holding a matrix supplies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proximum import runtime
+from proximum.forms.block import Array, Block, Rows
+from proximum.kernels import blocks
+
+if TYPE_CHECKING:
+    from proximum.forms.leaves import Leaves
+
+T = TypeVar("T")
+Floats = NDArray[np.float64]
+
+CELLS_PER_TASK = 2**21
+
+
+class lazy(Generic[T]):
+    """`cached_property` without a lock, which on Python 3.11 all instances would share."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: Any, owner: type) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value: T = instance.__dict__.setdefault(self.compute.__name__, self.compute(instance))
+        return value
+
+
+class Stored(runtime.Resident):
+    """Immutable data, of which the `lazy` parts are neither counted nor pickled."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        derived = {name for name in vars(self) if isinstance(getattr(type(self), name, 0), lazy)}
+        return {name: value for name, value in vars(self).items() if name not in derived}
+
+    def verify(self) -> None:
+        """Raise ValueError if data from a file would lead a kernel out of bounds."""
+
+    def arrays(self) -> dict[int, Array]:
+        """The arrays held here and below, each once."""
+        found: dict[int, Array] = {}
+        for value in self.__getstate__().values():
+            if isinstance(value, Stored):
+                found |= value.arrays()
+            elif isinstance(value, np.ndarray):
+                found[id(value)] = value
+        return found
+
+
+class Form(Stored, ABC):
+    """A matrix, equal to its `raw` values over `divisor`, so that counts can stay whole numbers.
+
+    It is square, unless it sets new rows against the known ones. A form must supply `raw`; it
+    overrides the rest to be faster or to offer more.
+    """
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any] = np.dtype(np.float64)
+    divisor: float = 1
+    symmetric = True
+    is_distance = False
+    is_kernel = False  # known to be positive semi-definite
+    is_nonnegative = False  # known to have no entry below 0
+    has_single_precision = False  # `quadratic` is faster on float32
+    n_stored: int | None = None  # the entries of a sparse form
+
+    @abstractmethod
+    def raw(self, rows: Rows, first: int = 0) -> Array:
+        """A new C-ordered array with these rows, from column `first` on."""
+
+    def diagonal(self) -> Floats:
+        """Each row's proximity to itself."""
+        parts = [
+            self.values(positions(span), span.start).diagonal().copy() for span in self.spans()
+        ]
+        return np.concatenate(parts)
+
+    def subset(self, rows: Rows) -> "Form":
+        """These rows and the same columns. Every form that a `Proximity` holds has this."""
+        raise NotImplementedError
+
+    def sparse(self, rows: Rows, floors: Rows) -> Block:
+        """The raw non-zeros of these rows, from column floors[r] on."""
+        first = int(floors.min())
+        return Block.from_dense(self.raw(rows, first), first, floors)
+
+    def sparse_cost(self) -> float:
+        """Steps that `sparse` takes for one row: one for each column, without a short cut."""
+        return self.shape[1]
+
+    def prepare(self) -> None:
+        """Build what `raw` and `sparse` look things up in, before several threads need it."""
+
+    def times(self, V: Floats) -> Floats:
+        """The product with a C-ordered matrix."""
+        out = np.empty((self.shape[0], V.shape[1]))
+        with runtime.serial_blas():
+            return runtime.fill(_times, (self, V), self.spans(self.is_sparse), out, "Multiplying")
+
+    def quadratic(self, V: Array) -> Floats:
+        """v'Pv for each column v, in the precision of V or better."""
+        V = V.astype(np.float64, copy=False)
+        squares: Floats = np.einsum("ij,ij->j", V, self.times(V))
+        return squares
+
+    @property
+    def has_fast_product(self) -> bool:
+        """Whether `times` is no slower than it would be on a stored copy."""
+        return False
+
+    def trees(self) -> "tuple[Leaves, Floats | None] | None":
+        """The leaves and tree weights, if raw values are sums over trees of a shared leaf."""
+        return None
+
+    def trials(self, rows: Rows, cols: Rows) -> Array | None:
+        """The number of trees behind each of these pairs, if it varies and is known."""
+        return None
+
+    def factor(self) -> Floats | None:
+        """F, if the matrix is held as FF'."""
+        return None
+
+    def with_source_diagonal(self) -> "Form":
+        """The matrix as geometry reads it, if it approximates another."""
+        return self
+
+    def for_new(self, leaves: "Leaves") -> "Form":
+        """New rows, given by their leaves, against the rows held here."""
+        raise ValueError(
+            "This proximity no longer holds the leaves, which new rows need. "
+            "Use the one that as_proximity(model, X) returned."
+        )
+
+    def transposed(self) -> "Form":
+        return self
+
+    @lazy
+    def n_undefined(self) -> int:
+        """The pairs i < j without a value; for an asymmetric matrix, the cells."""
+        counts = runtime.each(_count_nan, (self,), self.spans(self.is_sparse), "Checking pairs")
+        return sum(counts)
+
+    @lazy
+    def density(self) -> float:
+        """The share of the cells that are not zero, judged from a few rows."""
+        rows = np.unique(np.linspace(0, self.shape[0] - 1, 32).astype(np.int64))
+        return len(self.whole_rows(rows).data) / (len(rows) * self.shape[1])
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether scanning `sparse` rows beats scanning `raw` ones."""
+        return self.sparse_cost() * 8 < self.shape[1] * self.dtype.itemsize**0.5
+
+    def whole_rows(self, rows: Rows) -> Block:
+        return self.sparse(rows, np.zeros_like(rows))
+
+    def values(self, rows: Rows, first: int = 0) -> Floats:
+        raw = self.raw(rows, first)
+        return raw if raw.dtype == np.float64 and self.divisor == 1 else raw / self.divisor
+
+    def spans(self, sparse: bool = False) -> list[slice]:
+        """The rows, cut into tasks. Sums are repeatable because the cuts depend on no setting."""
+        return row_spans([self], sparse)
+
+    def to_numpy(self, dtype: Any = np.float64) -> Array:
+        out = np.empty(self.shape, dtype)
+        return runtime.fill(_write_rows, (self,), self.spans(), out, "Building the matrix")
+
+
+def row_spans(forms: "list[Form]", sparse: bool) -> list[slice]:
+    """Cut the rows into tasks that each read all these forms."""
+    for form in forms:
+        form.prepare()
+    cost = sum(form.sparse_cost() if sparse else form.shape[1] for form in forms)
+    n = forms[0].shape[0]
+    return runtime.spans(n, min(max(CELLS_PER_TASK / max(cost, 1), 16), max(n // 16, 256), 2048))
+
+
+def positions(span: slice) -> Rows:
+    return np.arange(span.start, span.stop, dtype=np.int64)
+
+
+def _write_rows(form: Form, span: slice, out: Array) -> None:
+    blocks.divide(form.raw(positions(span)).ravel(), float(form.divisor), out.ravel())
+
+
+def _times(form: Form, V: Floats, span: slice, out: Floats) -> None:
+    rows = positions(span)
+    block = form.whole_rows(rows).to_scipy(len(V)) if form.is_sparse else form.raw(rows)
+    np.divide(block @ V, form.divisor, out=out)
+
+
+def _count_nan(form: Form, span: slice) -> int:
+    rows = positions(span)
+    if not form.symmetric:
+        return int(np.isnan(form.whole_rows(rows).data).sum())
+    if form.is_sparse:
+        return int(np.isnan(form.sparse(rows, rows + 1).data).sum())
+    missing = np.isnan(form.raw(rows, span.start))
+    return int(np.count_nonzero(missing) - np.count_nonzero(missing[:, : len(rows)]) // 2)

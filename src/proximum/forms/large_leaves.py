@@ -1,0 +1,77 @@
+"""The cost rule between the two row kernels, and the bit planes of the leaves that it picks."""
+
+import math
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from proximum import runtime
+from proximum.forms.block import Array, Rows
+from proximum.forms.leaves import Leaves
+from proximum.kernels import planes
+from proximum.kernels.planes import N_LABELS, TILE, TREES_PER_STEP
+
+MIN_ROWS = 512  # below this, compiling and packing cost more than they save
+_STEP_COST = 0.4  # of comparing two rows in TREES_PER_STEP trees, in additions to a leaf mate
+_ROWS_TOGETHER = 16
+
+_found: WeakKeyDictionary[Leaves, "LargeLeaves | None"] = WeakKeyDictionary()
+
+
+class LargeLeaves:
+    """The largest leaves of each tree, which are compared as bits instead of being listed."""
+
+    def __init__(self, leaves: Leaves, labels: Array) -> None:
+        self.labels = labels
+        self.other_sizes = leaves.sizes * (labels == 0)
+        self.planes = self.pack(leaves)
+
+    def pack(self, leaves: Leaves) -> Array:
+        n_tiles, n_steps = math.ceil(leaves.n_rows / TILE), _n_steps(leaves)
+        out = aligned_zeros((n_tiles, n_steps, 2, 4, TILE), np.uint64)
+        return runtime.fill(_pack, (leaves, self.labels), runtime.spans(n_tiles, 8), out, "Packing")
+
+    def add_matches(self, query_planes: Array, rows: Rows, first: int, out: Array) -> None:
+        query = np.ascontiguousarray(query_planes[rows // TILE, :, :, :, rows % TILE])
+        scratch = aligned_zeros((_ROWS_TOGETHER, TILE), np.uint64)
+        planes.add_matches(query, self.planes, first, scratch, out)
+
+
+def find_large_leaves(leaves: Leaves) -> LargeLeaves | None:
+    """The large leaves, or None if adding to every mate is cheaper. The answer is kept."""
+    if leaves not in _found:
+        labels = _label(leaves) if leaves.n_rows >= MIN_ROWS else None
+        _found[leaves] = None if labels is None else LargeLeaves(leaves, labels)
+    return _found[leaves]
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(n_bytes + 64, np.uint8)
+    start = -room.ctypes.data % 64
+    return room[start : start + n_bytes].view(dtype).reshape(shape)
+
+
+def _label(leaves: Leaves) -> Array | None:
+    slots = np.flatnonzero(leaves.sizes > leaves.n_rows // 256)
+    trees = np.searchsorted(leaves.offsets, slots, side="right")
+    slots = slots[np.lexsort((-leaves.sizes[slots].astype(np.int64), trees))]
+    ranks = np.arange(len(slots)) - np.searchsorted(trees, trees)
+    slots, ranks = slots[ranks < N_LABELS], ranks[ranks < N_LABELS]
+    saved = np.square(leaves.sizes[slots] / leaves.n_rows).sum()
+    if saved < _STEP_COST * _n_steps(leaves):
+        return None
+    labels = np.zeros(len(leaves.sizes), np.uint8)
+    labels[slots] = ranks + 1
+    return labels
+
+
+def _n_steps(leaves: Leaves) -> int:
+    return math.ceil(leaves.n_trees / TREES_PER_STEP)
+
+
+def _pack(leaves: Leaves, labels: Array, tiles: slice, out: Array) -> None:
+    out[...] = 0
+    planes.pack_planes(leaves.codes, leaves.offsets, labels, tiles.start * TILE, out)

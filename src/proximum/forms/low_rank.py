@@ -1,0 +1,93 @@
+"""The Nyström form."""
+
+from typing import Any
+
+import numpy as np
+
+from proximum import runtime
+from proximum.forms.block import Array, Rows
+from proximum.forms.derived import Derived
+from proximum.forms.form import Floats, Form
+from proximum.forms.leaves import Leaves
+
+
+class LowRank(Form):
+    """left @ right', where a row's factor is its proximities to `landmarks` times `projection`."""
+
+    n_undefined = 0
+    has_fast_product = True
+
+    def __init__(
+        self,
+        left: Floats,
+        right: Floats,
+        source_diagonal: Floats,
+        landmarks: Form | None,
+        projection: Floats | None,
+    ) -> None:
+        self.left, self.right, self.source_diagonal = left, right, source_diagonal
+        self.landmarks, self.projection = landmarks, projection
+        self.shape = len(left), len(right)
+        self.symmetric = self.is_kernel = left is right
+
+    def raw(self, rows: Rows, first: int = 0) -> Floats:
+        with runtime.serial_blas():
+            return self.left[rows] @ self.right[first:].T
+
+    def diagonal(self) -> Floats:
+        squares: Floats = np.einsum("ij,ij->i", self.left, self.left)
+        return squares
+
+    def subset(self, rows: Rows) -> "LowRank":
+        factor = self.left[rows]
+        return LowRank(factor, factor, self.source_diagonal[rows], self.landmarks, self.projection)
+
+    def times(self, V: Floats) -> Floats:
+        with runtime.serial_blas():
+            return self.left @ (self.right.T @ V)
+
+    def to_numpy(self, dtype: Any = np.float64) -> Array:
+        # One call, because blocks of a product need not round alike in the two triangles.
+        left = self.left.astype(dtype, copy=False)
+        right = left if self.symmetric else self.right.astype(dtype, copy=False)
+        return runtime.interruptible(lambda: left @ right.T)
+
+    def factor(self) -> Floats:
+        return self.left
+
+    def with_source_diagonal(self) -> Form:
+        return _Restored(self)
+
+    def for_new(self, leaves: Leaves) -> Form:
+        if self.landmarks is None or self.projection is None:
+            return super().for_new(leaves)
+        new = self.landmarks.for_new(leaves)
+        return LowRank(new.times(self.projection), self.right, new.diagonal(), None, None)
+
+
+class _Restored(Derived):
+    """A low-rank form with the diagonal of the matrix that it approximates."""
+
+    source: LowRank
+    has_fast_product = True
+
+    def __init__(self, source: LowRank) -> None:
+        super().__init__(source)
+        self.missing = (source.source_diagonal - source.diagonal()) * source.symmetric
+        self.is_kernel = bool(self.missing.min() >= -1e-8 * source.source_diagonal.max())
+
+    def raw(self, rows: Rows, first: int = 0) -> Floats:
+        out = self.source.raw(rows, first)
+        own = np.flatnonzero((rows >= first) & self.symmetric)
+        out[own, rows[own] - first] = self.diagonal()[rows[own]]
+        return out
+
+    def diagonal(self) -> Floats:
+        return self.source.source_diagonal
+
+    def times(self, V: Floats) -> Floats:
+        product = self.source.times(V)
+        return product + self.missing[:, None] * V if self.symmetric else product
+
+    def for_new(self, leaves: Leaves) -> Form:
+        return self.source.for_new(leaves).with_source_diagonal()

@@ -1,0 +1,146 @@
+"""Forms that hold the entries themselves."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proximum import runtime
+from proximum.forms.block import Array, Block, Rows
+from proximum.forms.form import Floats, Form, lazy, positions
+
+_SMALLER = "Raise the threshold with sparsify(), or take a subset() of the rows"
+
+
+class Dense(Form):
+    """A symmetric matrix with every entry stored."""
+
+    has_fast_product = True
+
+    def __init__(self, matrix: Floats, is_distance: bool = False, is_kernel: bool = False) -> None:
+        self.matrix, self.is_distance, self.is_kernel = matrix, is_distance, is_kernel
+        self.shape = len(matrix), len(matrix)
+
+    def raw(self, rows: Rows, first: int = 0) -> Floats:
+        return self.matrix[rows, first:]
+
+    def diagonal(self) -> Floats:
+        return self.matrix.diagonal().copy()
+
+    def subset(self, rows: Rows) -> "Dense":
+        return Dense(self.matrix[np.ix_(rows, rows)], self.is_distance, self.is_kernel)
+
+    def times(self, V: Floats) -> Floats:
+        out = np.empty((len(self.matrix), V.shape[1]))
+        with runtime.serial_blas():
+            return runtime.fill(_dense_times, (self, V), self.spans(), out, "Multiplying")
+
+
+class Sparse(Form):
+    """The entries that are not zero, undefined ones included."""
+
+    has_fast_product = True
+
+    def __init__(
+        self,
+        indptr: NDArray[np.int64],
+        indices: NDArray[np.uint32],
+        data: Array,
+        divisor: float = 1,
+        symmetric: bool = True,
+        is_kernel: bool = False,
+    ) -> None:
+        self.indptr, self.indices, self.data = indptr, indices, data
+        self.divisor, self.symmetric, self.is_kernel = divisor, symmetric, is_kernel
+        self.shape, self.dtype = (len(indptr) - 1, len(indptr) - 1), data.dtype
+
+    @property
+    def n_stored(self) -> int:  # type: ignore[override]
+        return len(self.data)
+
+    @lazy
+    def is_nonnegative(self) -> bool:  # type: ignore[override]
+        return not np.fmin.reduce(self.data, initial=0) < 0
+
+    @classmethod
+    def build(cls, source: Form, threshold: float | None = None) -> "Sparse":
+        is_kernel = source.is_kernel and threshold is None
+        return cls(*collect(source, threshold), source.divisor, source.symmetric, is_kernel)
+
+    def raw(self, rows: Rows, first: int = 0) -> Array:
+        dense: Array = self._rows(rows).to_scipy(self.shape[1]).toarray()
+        return np.ascontiguousarray(dense[:, first:])
+
+    def sparse(self, rows: Rows, floors: Rows) -> Block:
+        block = self._rows(rows)
+        return block.where(block.indices >= block.by_entry(floors)) if floors.any() else block
+
+    def sparse_cost(self) -> float:
+        return len(self.data) / self.shape[0]
+
+    @property
+    def is_sparse(self) -> bool:
+        return True
+
+    def diagonal(self) -> Floats:
+        raw: Array = self._whole().to_scipy(self.shape[1]).diagonal()
+        return raw / self.divisor
+
+    def subset(self, rows: Rows) -> "Sparse":
+        return self._like(Block.from_scipy(self._rows(rows).to_scipy(self.shape[1])[:, rows]))
+
+    def transposed(self) -> "Sparse":
+        return self._like(Block.from_scipy(self._whole().to_scipy(self.shape[1]).T.tocsr()))
+
+    def verify(self) -> None:
+        self._whole().to_scipy(self.shape[1]).check_format(full_check=True)
+
+    def _like(self, block: Block) -> "Sparse":
+        return Sparse(*block, self.divisor, self.symmetric, self.is_kernel)
+
+    def _whole(self) -> Block:
+        return Block(self.indptr, self.indices, self.data)
+
+    def _rows(self, rows: Rows) -> Block:
+        if (np.diff(rows) != 1).any():
+            return Block.from_scipy(self._whole().to_scipy(self.shape[1])[rows])
+        indptr = self.indptr[rows[0] : rows[-1] + 2]
+        entries = slice(indptr[0], indptr[-1])
+        return Block(indptr - indptr[0], self.indices[entries], self.data[entries])
+
+
+def collect(form: Form, threshold: float | None = None, *, as_float: bool = False) -> Block:
+    """The non-zeros of a form: all, or the undefined, the diagonal and those above a threshold."""
+    n, spans = form.shape[0], form.spans(sparse=True)
+    if len(spans) > 4:  # a few rows tell the size before the work starts
+        rows = np.linspace(0, n - 1, 32).astype(np.int64)
+        sample = _kept(form, threshold, as_float, rows)
+        expected = (sample.indices.nbytes + sample.data.nbytes) * n / len(rows)
+        runtime.require_memory(expected, "The sparse matrix", _SMALLER)
+    parts, n_bytes = [], 0
+    items = [positions(span) for span in spans]
+    for part in runtime.each(_kept, (form, threshold, as_float), items, "Collecting entries"):
+        parts.append(part)
+        n_bytes += part.indices.nbytes + part.data.nbytes
+        runtime.require_memory(n_bytes, "Part of the sparse matrix", _SMALLER)
+    return Block.stack(parts.pop(0) for _ in items)
+
+
+def ready_for_products(form: Form) -> Form:
+    """A stored copy, if rows are dear to compute and the budget has room to keep them."""
+    n_cells, room = form.shape[0] * form.shape[1], runtime.budget() / 2
+    if form.has_fast_product:
+        return form
+    if form.density > 0.1 and 8 * n_cells < room:
+        return Dense(form.to_numpy())
+    return Sparse.build(form) if 12 * form.density * n_cells < room else form
+
+
+def _kept(form: Form, threshold: float | None, as_float: bool, rows: Rows) -> Block:
+    block = form.whole_rows(rows)
+    if threshold is not None:
+        dropped = block.data / form.divisor <= threshold
+        block = block.where(~dropped | (block.indices == block.by_entry(rows)))
+    return block._replace(data=block.data / form.divisor) if as_float else block
+
+
+def _dense_times(form: Dense, V: Floats, span: slice, out: Floats) -> None:
+    np.matmul(form.matrix[span], V, out=out)

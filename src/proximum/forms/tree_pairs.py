@@ -1,0 +1,56 @@
+"""Compare two forests tree by tree."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proximum import runtime
+from proximum.forms.block import Array
+from proximum.forms.leaves import Leaves
+from proximum.kernels.tree_pairs import LANES, count_shared_pairs
+
+_STEPS_PER_TASK = 2**28
+
+
+def shared_pairs(a: Leaves, b: Leaves) -> NDArray[np.int64]:
+    """For tree t of `a` and tree s of `b`, how many pairs i < j share a leaf in both."""
+    lanes = runtime.spans(b.n_trees, LANES)
+    # Each task sorts its trees of `a` afresh, so that no index of a whole forest is ever held.
+    group = np.clip(_STEPS_PER_TASK / (a.n_rows * b.n_trees), 8, math.ceil(a.n_trees / 16) + 7)
+    out = np.empty((a.n_trees, b.n_trees), np.int64)
+    shared = a, _InLanes(b, lanes), a is b
+    runtime.fill(_count, shared, runtime.spans(a.n_trees, group), out, "Comparing trees")
+    return np.triu(out) + np.triu(out, 1).T if a is b else out
+
+
+class _InLanes(runtime.Resident):
+    """The codes of a forest as (row, tree) for each group of trees, the last group padded."""
+
+    def __init__(self, leaves: Leaves, groups: list[slice]) -> None:
+        self.groups = groups
+        out = np.empty((len(groups), leaves.n_rows, LANES), leaves.codes.dtype)
+        self.codes = runtime.fill(_transpose, (leaves,), runtime.spans(len(out), 1), out, "Packing")
+        padded = np.append(leaves.n_leaves, np.ones(-leaves.n_trees % LANES, np.int64))
+        self.offsets = np.cumsum(np.pad(padded.reshape(-1, LANES), ((0, 0), (1, 0))), axis=1)
+
+
+def _transpose(leaves: Leaves, group: slice, out: Array) -> None:
+    codes = leaves.codes[group.start * LANES : group.stop * LANES]
+    out[0, :, len(codes) :] = 0
+    for rows in runtime.spans(leaves.n_rows, 4096):
+        out[0, rows, : len(codes)] = codes[:, rows].T
+
+
+def _count(a: Leaves, b: _InLanes, upper_only: bool, trees: slice, out: Array) -> None:
+    some, counts = a.of_trees(trees), np.empty(LANES, np.int64)
+    members = some.members.astype(np.uint32, copy=False)
+    floors = np.repeat(some.starts, some.sizes).reshape(members.shape)
+    out[...] = 0
+    for group, codes, offsets in zip(b.groups, b.codes, b.offsets, strict=True):
+        for t in range(some.n_trees):
+            runtime.checkpoint()
+            if not upper_only or trees.start + t < group.stop:
+                cells = np.zeros(offsets[-1], np.uint32)
+                count_shared_pairs(members[t], floors[t], codes, offsets, cells, counts)
+                out[t, group] = counts[: group.stop - group.start]

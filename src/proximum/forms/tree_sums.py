@@ -1,0 +1,210 @@
+"""Forms that add something for each tree in which two rows share a leaf."""
+
+from typing import Any
+
+import numpy as np
+
+from proximum import runtime
+from proximum.forms.block import Array, Block, Rows
+from proximum.forms.form import Floats, Form, lazy
+from proximum.forms.large_leaves import LargeLeaves, aligned_zeros, find_large_leaves
+from proximum.forms.leaves import Leaves
+from proximum.kernels import mates, totals
+
+_TOTALS_AT_ONCE = 2**24
+
+
+class TreeSum(Form):
+    """Sets the rows of `query` against those of `reference`, which are often the same."""
+
+    query: Leaves
+    reference: Leaves
+    leaf_weights: Floats | None = None  # by slot
+    query_weights: Array | None = None  # tree by row
+    reference_weights: Array | None = None
+    n_undefined = 0
+    has_fast_product = has_single_precision = is_nonnegative = True
+
+    def __init__(self, query: Leaves, reference: Leaves) -> None:
+        self.query, self.reference = query, reference
+        self.shape = query.n_rows, reference.n_rows
+        self.symmetric = self.is_kernel = query is reference
+
+    def raw(self, rows: Rows, first: int = 0) -> Array:
+        return self._add_mates(rows, first, self.reference.sizes)
+
+    def sparse(self, rows: Rows, floors: Rows) -> Block:
+        if self.sparse_cost() == self.shape[1]:
+            return super().sparse(rows, floors)
+        lo, hi, *lookups = self._find_mates(rows, self.reference.sizes)
+        n_mates = (hi - lo).sum(axis=1, dtype=np.int64)
+        room = np.minimum(n_mates, self.shape[1]).sum() + n_mates.max()
+        block = Block.with_room(len(rows), room, self.dtype)
+        members, weights, member_weights = lookups
+        sums = np.zeros(self.shape[1], self.dtype)
+        mates.list_mates(lo, hi, members, weights, member_weights, floors, sums, *block)
+        return block.trimmed()
+
+    def sparse_cost(self) -> float:
+        n_mates = self.reference.mates_per_row
+        return n_mates if 2 * n_mates < self.shape[1] else self.shape[1]
+
+    def prepare(self) -> None:
+        _ = self.reference.members, self._member_weights
+
+    def times(self, V: Floats) -> Floats:
+        out = np.empty((self.shape[0], V.shape[1]))
+        for columns in runtime.spans(V.shape[1], _TOTALS_AT_ONCE / self.reference.offsets[-1]):
+            sums = self.reference.totals(V[:, columns].copy(), self.reference_weights)
+            if self.leaf_weights is not None:
+                sums *= self.leaf_weights[:, None]
+            np.divide(self.query.spread(sums, self.query_weights), self.divisor, out[:, columns])
+        return out
+
+    def quadratic(self, V: Array) -> Floats:
+        leaves, out = self.reference, np.zeros(V.shape[1])
+        scratch = aligned_zeros((int(leaves.n_leaves.max()) + 1, V.shape[1]), V.dtype)
+        for trees in leaves.tree_spans():
+            runtime.checkpoint()
+            offsets = leaves.offsets[trees.start : trees.stop + 1]
+            totals.square_totals(leaves.codes[trees], offsets, self.leaf_weights, V, scratch, out)
+        return out / self.divisor
+
+    def _sides_of(self, rows: Rows) -> tuple[Leaves, Leaves]:
+        reference = self.reference.of_rows(rows)
+        return reference if self.symmetric else self.query.of_rows(rows), reference
+
+    def _add_mates(self, rows: Rows, first: int, sizes: Array) -> Array:
+        out = np.zeros((len(rows), self.shape[1] - first), self.dtype)
+        mates.add_mates(*self._find_mates(rows, sizes), first, out)
+        return out
+
+    def _find_mates(self, rows: Rows, sizes: Array) -> tuple[Array, Array, Array, Any, Any]:
+        leaves = self.reference
+        lo, hi = np.empty((2, len(rows), leaves.n_trees), np.uint32)
+        mates.find_mates(self.query.codes, rows, leaves.offsets, leaves.starts, sizes, lo, hi)
+        weights = None
+        if self.leaf_weights is not None:
+            slots = np.add(self.query.codes.take(rows, axis=1).T, leaves.offsets[:-1], order="C")
+            weights = self.leaf_weights[slots]
+            if self.query_weights is not None:
+                weights *= self.query_weights.take(rows, axis=1).T
+            np.copyto(hi, lo, where=weights == 0)
+        return lo, hi, leaves.members, weights, self._member_weights
+
+    @lazy
+    def _member_weights(self) -> Array | None:
+        if self.reference_weights is None:
+            return None
+        by_tree = zip(self.reference_weights, self.reference.members, strict=True)
+        return np.array([weights[members] for weights, members in by_tree])
+
+
+class Counts(TreeSum):
+    """The share of the trees in which two rows share a leaf."""
+
+    def __init__(self, query: Leaves, reference: Leaves) -> None:
+        super().__init__(query, reference)
+        self.divisor = reference.n_trees
+        self.dtype = np.min_scalar_type(reference.n_trees)
+
+    def raw(self, rows: Rows, first: int = 0) -> Array:
+        if self._large is None:
+            return super().raw(rows, first)
+        out = self._add_mates(rows, first, self._large.other_sizes)
+        self._large.add_matches(self._query_planes, rows, first, out)
+        return out
+
+    def diagonal(self) -> Floats:
+        return np.ones(self.shape[0])
+
+    def subset(self, rows: Rows) -> "Counts":
+        return Counts(*self._sides_of(rows))
+
+    def prepare(self) -> None:
+        super().prepare()
+        _ = self._large and self._query_planes
+
+    def trees(self) -> tuple[Leaves, None]:
+        return self.reference, None
+
+    def for_new(self, leaves: Leaves) -> "Counts":
+        return Counts(leaves, self.reference)
+
+    @property
+    def _large(self) -> LargeLeaves | None:
+        return find_large_leaves(self.reference)
+
+    @lazy
+    def _query_planes(self) -> Array:
+        assert self._large is not None
+        return self._large.planes if self.symmetric else self._large.pack(self.query)
+
+
+class TreeWeighted(TreeSum):
+    """The same share, where each tree has a weight."""
+
+    def __init__(self, query: Leaves, reference: Leaves, tree_weights: Floats) -> None:
+        super().__init__(query, reference)
+        self.tree_weights = tree_weights
+        # Summed in the kernels' order, so that a row's proximity to itself is exactly 1.
+        self.divisor = float(np.cumsum(tree_weights)[-1])
+
+    @lazy
+    def leaf_weights(self) -> Floats:  # type: ignore[override]
+        return self.reference.by_slot(self.tree_weights)
+
+    def diagonal(self) -> Floats:
+        return np.ones(self.shape[0])
+
+    def subset(self, rows: Rows) -> "TreeWeighted":
+        return TreeWeighted(*self._sides_of(rows), self.tree_weights)
+
+    def trees(self) -> tuple[Leaves, Floats]:
+        return self.reference, self.tree_weights
+
+    def for_new(self, leaves: Leaves) -> "TreeWeighted":
+        return TreeWeighted(leaves, self.reference, self.tree_weights)
+
+
+class LeafWeighted(TreeSum):
+    """The sum of a weight for each shared leaf, times any weights of the two rows in that tree."""
+
+    leaf_weights: Floats
+
+    def __init__(
+        self,
+        query: Leaves,
+        reference: Leaves,
+        leaf_weights: Floats,
+        query_weights: Array | None = None,
+        reference_weights: Array | None = None,
+    ) -> None:
+        super().__init__(query, reference)
+        self.leaf_weights = leaf_weights
+        self.query_weights, self.reference_weights = query_weights, reference_weights
+
+    def diagonal(self) -> Floats:
+        if self.query_weights is not None or self.reference_weights is not None:
+            return np.zeros(self.shape[0])  # no row is both in and out of a tree's bag
+        return self.query.spread(self.leaf_weights[:, None])[:, 0]
+
+    def subset(self, rows: Rows) -> "LeafWeighted":
+        left, right = (
+            None if weights is None else weights.take(rows, axis=1)
+            for weights in (self.query_weights, self.reference_weights)
+        )
+        return LeafWeighted(*self._sides_of(rows), self.leaf_weights, left, right)
+
+    def for_new(self, leaves: Leaves) -> "LeafWeighted":
+        return LeafWeighted(leaves, self.reference, self.leaf_weights, None, self.reference_weights)
+
+    def transposed(self) -> "LeafWeighted":
+        weights = self.leaf_weights, self.reference_weights, self.query_weights
+        return LeafWeighted(self.reference, self.query, *weights)
+
+
+def shared_leaves(query: Leaves, reference: Leaves, tree_weights: Floats | None) -> TreeSum:
+    if tree_weights is None:
+        return Counts(query, reference)
+    return TreeWeighted(query, reference, tree_weights)

@@ -1,0 +1,58 @@
+"""How many pairs of rows share a leaf in both of two trees, in time linear in the rows."""
+
+import numpy as np
+
+from proximum.kernels.jit import Array, kernel
+
+LANES = 16  # trees of the second forest that are handled together
+_RUN = 256  # rows fetched at a time
+
+u = np.uint64
+
+
+@kernel
+def count_shared_pairs(
+    members: Array, floors: Array, lanes: Array, offsets: Array, cells: Array, out: Array
+) -> None:
+    """Write to out[s] the pairs i < j together in one tree and in tree s of `lanes`.
+
+    `members` lists the one tree's rows leaf by leaf and floors[k] is where the leaf of members[k]
+    starts. `lanes` holds codes as (row, tree), and `cells` a zero for each of their slots.
+
+    A cell counts upwards from the floor of the current leaf. Whatever earlier leaves left in it
+    is at most that floor, so no cell needs clearing between leaves.
+    """
+    run = np.empty((_RUN, LANES), lanes.dtype)
+    below = 0
+    for k in range(len(floors)):
+        below += np.int64(floors[k])
+    for s in range(LANES):
+        out[s] = -below
+    for first in range(0, len(members), _RUN):
+        rows, bases = members[first : first + _RUN], floors[first : first + _RUN]
+        _fetch(lanes, rows, run)
+        for s in range(0, LANES, 4):
+            c0, c1 = cells[offsets[s] :], cells[offsets[s + 1] :]
+            c2, c3 = cells[offsets[s + 2] :], cells[offsets[s + 3] :]
+            codes = run.reshape(_RUN * LANES)[s:]
+            n0 = n1 = n2 = n3 = 0
+            for k in range(len(rows)):
+                at, base = u(k * LANES), bases[k]
+                a, b, c, d = codes[at], codes[at + u(1)], codes[at + u(2)], codes[at + u(3)]
+                v0, v1 = max(c0[a], base), max(c1[b], base)
+                v2, v3 = max(c2[c], base), max(c3[d], base)
+                c0[a], c1[b], c2[c], c3[d] = v0 + u(1), v1 + u(1), v2 + u(1), v3 + u(1)
+                n0, n1, n2, n3 = n0 + v0, n1 + v1, n2 + v2, n3 + v3
+            out[s] += n0
+            out[s + 1] += n1
+            out[s + 2] += n2
+            out[s + 3] += n3
+
+
+@kernel
+def _fetch(lanes: Array, rows: Array, run: Array) -> None:
+    source, target = lanes.view(np.uint64), run.view(np.uint64)
+    width = LANES * lanes.itemsize // 8
+    for k in range(len(rows)):
+        for w in range(width):
+            target[k, w] = source[rows[k], w]
