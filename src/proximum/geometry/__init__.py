@@ -1,0 +1,17 @@
+"""Dissimilarity, centring, repair, embedding and summary."""
+
+from proximum.geometry.dissimilarity import as_dissimilarity, double_centre, is_euclidean
+from proximum.geometry.embedding import Embedding, embedding
+from proximum.geometry.repair import make_psd
+from proximum.geometry.summary import Summary, summary
+
+__all__ = [
+    "Embedding",
+    "Summary",
+    "as_dissimilarity",
+    "double_centre",
+    "embedding",
+    "is_euclidean",
+    "make_psd",
+    "summary",
+]
