@@ -1,0 +1,26 @@
+"""Tests, agreement and stability."""
+
+from proximum.inference.alignment import cka, rv_coefficient
+from proximum.inference.compare import Comparison, compare
+from proximum.inference.mantel import MantelResult, mantel_test
+from proximum.inference.n_trees import TreesRequired, n_trees_required
+from proximum.inference.permanova import PermanovaResult, permanova
+from proximum.inference.protest import ProtestResult, protest
+from proximum.inference.stability import Stability, stability
+
+__all__ = [
+    "Comparison",
+    "MantelResult",
+    "PermanovaResult",
+    "ProtestResult",
+    "Stability",
+    "TreesRequired",
+    "cka",
+    "compare",
+    "mantel_test",
+    "n_trees_required",
+    "permanova",
+    "protest",
+    "rv_coefficient",
+    "stability",
+]

@@ -1,0 +1,132 @@
+"""The one permutation driver and the one p-value."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from proximum import runtime
+from proximum.forms.block import Array, Rows
+from proximum.forms.form import Floats
+from proximum.kernels.permuted import shuffle
+
+BATCH = 64
+ALTERNATIVES = ("greater", "less", "two-sided")
+
+
+class Relabellings(runtime.Resident):
+    """`n_perm` random permutations of n rows or, if there are no more than that, all of them.
+
+    Rows move within their block of `strata`. Swapping two rows of the same class in `classes`
+    does not count as a new relabelling. The draws depend on `rng` and on no setting.
+    """
+
+    def __init__(
+        self,
+        n: int,
+        n_perm: int,
+        rng: Any,
+        strata: list[Rows] | None = None,
+        classes: Rows | None = None,
+    ) -> None:
+        blocks = strata or [np.arange(n)]
+        self.rows = np.concatenate(blocks).astype(np.uint16 if n <= 2**16 else np.uint32)
+        self.bounds = np.cumsum([0, *map(len, blocks)])
+        classes = np.arange(n) if classes is None else classes
+        log_count = _log_count(self.bounds, classes[self.rows])
+        if strata and len(blocks) == n:
+            raise ValueError(
+                "Every row has its own value in `strata`, so no permutation moves anything. "
+                "Use broader groups."
+            )
+        self.exact = n_perm > 0 and log_count < math.log(n_perm + 0.5)
+        self.count = round(math.exp(log_count)) if self.exact else n_perm
+        self.batches = runtime.spans(self.count, BATCH)
+        if self.exact:
+            self.listed = _enumerated(blocks, classes, self.rows.dtype)
+        self.entropy = np.random.default_rng(rng).integers(2**63, size=4).tolist()
+
+    def draw(self, batch: slice) -> Array:
+        """One permutation in each row."""
+        if self.exact:
+            return self.listed[batch]
+        rng = np.random.default_rng(np.random.SeedSequence(self.entropy, spawn_key=[batch.start]))
+        out = np.empty((batch.stop - batch.start, len(self.rows)), self.rows.dtype)
+        scratch = np.empty_like(self.rows)
+        for some in runtime.spans(len(out), 2**16 / len(self.rows)):
+            uniforms = rng.random(out[some].shape)
+            shuffle(uniforms, self.rows, self.bounds, scratch, out[some])
+        return out
+
+    def run(
+        self, task: Callable[..., Floats], shared: Sequence[Any], parts: Sequence[Any] = ()
+    ) -> Floats:
+        """Stack ``task(*shared, permutations)`` over the batches.
+
+        With `parts`, a batch's result is the sum of ``task(*shared, permutations, part)``.
+        """
+        extras = [(part,) for part in parts] or [()]
+        items = list(product(self.batches, extras))
+        with runtime.serial_blas():
+            done = list(runtime.each(partial(_run, task), (self, *shared), items, "Permuting"))
+        totals = [np.sum(done[span], axis=0) for span in runtime.spans(len(done), len(extras))]
+        return np.concatenate(totals) if totals else np.empty(0)
+
+
+def pvalue(observed: float, null: Floats, exact: bool, alternative: str = "greater") -> float:
+    """The share of the draws at least as extreme as the observed value, which counts once.
+
+    `exact` draws hold the observed one already. A draw without a statistic is left out.
+    """
+    if not len(null) or math.isnan(observed):
+        return math.nan
+    null = null[~np.isnan(null)]
+    if alternative != "greater":
+        observed, null = (-observed, -null) if alternative == "less" else (abs(observed), abs(null))
+    extreme = np.count_nonzero((null > observed) | np.isclose(null, observed, 1e-10, 1e-11))
+    return float(extreme / len(null) if exact else (1 + extreme) / (1 + len(null)))
+
+
+def describe_draws(null: Floats, exact: bool) -> str:
+    return f"exact, all {len(null):,} relabellings" if exact else f"{len(null):,} permutations"
+
+
+def _run(task: Callable[..., Floats], relabellings: Relabellings, *arguments: Any) -> Floats:
+    *shared, (batch, extra) = arguments
+    return task(*shared, relabellings.draw(batch), *extra)
+
+
+def _log_count(bounds: Array, classes: Rows) -> float:
+    sizes = np.diff(bounds)
+    cells = np.repeat(np.arange(len(sizes)), sizes) * (classes.max() + 1) + classes
+    return float(gammaln(sizes + 1).sum() - gammaln(np.unique_counts(cells).counts + 1).sum())
+
+
+def _enumerated(blocks: list[Rows], classes: Rows, dtype: Any) -> Array:
+    moving = [rows for rows in blocks if np.ptp(classes[rows])]
+    by_block = [list(_arrangements(rows, classes[rows])) for rows in moving]
+    out = np.tile(np.arange(len(classes), dtype=dtype), (math.prod(map(len, by_block)), 1))
+    for permutation, arrangement in zip(out, product(*by_block), strict=True):
+        for rows, arranged in zip(moving, arrangement, strict=True):
+            permutation[rows] = arranged
+    return out
+
+
+def _arrangements(rows: Rows, classes: Rows) -> Iterator[Rows]:
+    """Every order of `rows` that gives a different sequence of classes."""
+    first = classes == classes[0]
+    if first.all():
+        yield rows
+        return
+    rests = list(_arrangements(rows[~first], classes[~first]))
+    for places in combinations(range(len(rows)), np.count_nonzero(first)):
+        taken = np.zeros(len(rows), bool)
+        taken[list(places)] = True
+        for rest in rests:
+            arranged = np.empty_like(rows)
+            arranged[taken], arranged[~taken] = rows[first], rest
+            yield arranged
