@@ -1,0 +1,84 @@
+"""The subcommands: parse, check the outputs, call the library, write."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+import proximum
+from proximum.cli.options import FILE, INPUT, as_request, spelling_options, study_options
+from proximum.cli.terminal import say
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(proximum.__version__, message="%(prog)s %(version)s")
+def command() -> None:
+    """See which rows of a table a tree ensemble treats as alike.
+
+    A TABLE is a CSV, TSV, Parquet or xlsx file with a row of column names.
+    To see an example, run: proximum report --demo
+    """
+
+
+@command.command()
+@click.argument("table", type=INPUT, required=False)
+@study_options
+@click.option("--against", type=INPUT, help="A second saved model, to compare with the first.")
+@click.option("--out", type=FILE, default="report.html", help="The page. Default: report.html.")
+@click.option("--json", type=FILE, help="Also write every number to this file.")
+@click.option("--demo", is_flag=True, help="Report on scikit-learn's breast cancer data.")
+@spelling_options
+def report(out: Path, json: Path | None, demo: bool, **options: Any) -> None:
+    """Write the whole analysis of TABLE as one self-contained HTML page."""
+    request = as_request(options)
+    if demo == (request.table is not None):
+        raise click.UsageError("Give either a TABLE or --demo.")
+
+    from proximum.cli.outputs import check_outputs
+
+    check_outputs([out, json] if json else [out], request.files)
+
+    from proximum.cli.study import prepare, progress
+    from proximum.report import analyse, to_html, to_json
+    from proximum.runtime import replacing
+
+    study = prepare(request)
+    result = analyse(study, progress(len(study.table)))
+    contents = {out: to_html(result)} | ({json: to_json(result)} if json else {})
+    with ExitStack() as drafts:  # neither file is replaced until both are complete
+        for path, text in contents.items():
+            drafts.enter_context(replacing(path)).write_text(text, "utf-8", "replace")
+    for line in [*(f"- {finding.text}" for finding in result.findings), *study.caveats()]:
+        say(line)
+    say(f"Wrote {' and '.join(map(str, contents))}.")
+
+
+@command.command()
+@click.argument("table", type=INPUT)
+@study_options
+@click.option("-k", "--k", type=click.IntRange(1), metavar="N", default=10, help="Default: 10.")
+@click.option(
+    "--out", type=FILE, default="neighbors.csv", help="A .csv (neighbors.csv) or .parquet."
+)
+@spelling_options
+def neighbors(k: int, out: Path, **options: Any) -> None:
+    """Write the k nearest rows to each row of TABLE."""
+    from proximum.cli import exports
+
+    exports.export(as_request(options), out, lambda study: exports.neighbors(study, k))
+
+
+@command.command()
+@click.argument("table", type=INPUT)
+@study_options
+@click.option("-k", "--k", type=click.IntRange(1), metavar="N", default=2, help="Axes. Default: 2.")
+@click.option(
+    "--out", type=FILE, default="embedding.csv", help="A .csv (embedding.csv) or .parquet."
+)
+@spelling_options
+def embed(k: int, out: Path, **options: Any) -> None:
+    """Write map coordinates for each row of TABLE."""
+    from proximum.cli import exports
+
+    exports.export(as_request(options), out, lambda study: exports.coordinates(study, k))

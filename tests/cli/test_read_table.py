@@ -1,0 +1,224 @@
+"""A file as people save it reads as the clean one does, or is refused with the way out."""
+
+import datetime as dt
+import unicodedata
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from proximum.cli.cells import database
+from proximum.cli.request import Spelling
+from proximum.cli.table import read_table
+
+CLEAN = """\
+code,town,amount,opened,paid
+007,Orléans,1250.5,2024-01-31,true
+012,Zürich,-3.25,2024-02-01,false
+345,Orléans,,2023-12-05,true
+678,,18000,,false
+"""
+EXPECTED = pd.DataFrame(
+    {
+        "code": pd.Series(["007", "012", "345", "678"], dtype=object),
+        "town": pd.Series(["Orléans", "Zürich", "Orléans", np.nan], dtype=object),
+        "amount": [1250.5, -3.25, np.nan, 18000],
+        "opened": pd.to_datetime(["2024-01-31", "2024-02-01", "2023-12-05", None]),
+        "paid": pd.array([True, False, True, False], "boolean"),
+    }
+)
+
+
+def edit(text, *pairs):
+    for old, new in zip(pairs[::2], pairs[1::2], strict=True):
+        assert old in text
+        text = text.replace(old, new)
+    return text
+
+
+def dates(*spellings):
+    isos = ["2024-01-31", "2024-02-01", "2023-12-05"]
+    return edit(CLEAN, *(text for pair in zip(isos, spellings, strict=True) for text in pair))
+
+
+EUROPEAN = edit(CLEAN, ",", ";", "1250.5", "1.250,5", "3.25", "3,25", "18000", "18.000")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **spelling):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, Spelling(**spelling))
+
+    return read
+
+
+def assert_clean(frame):
+    assert [dtype.kind for dtype in frame.dtypes] == list("OOfMb")
+    assert_frame_equal(frame, EXPECTED, check_dtype=False, check_column_type=False)
+
+
+SAME = {
+    "clean": (CLEAN, {}),
+    "semicolons": (edit(CLEAN, ",", ";"), {}),
+    "tabs": (edit(CLEAN, ",", "\t"), {}),
+    "named tab": (edit(CLEAN, ",", "\t"), {"delimiter": "\\t"}),
+    "byte-order mark": ("\ufeff" + CLEAN, {}),
+    "mixed line ends": (CLEAN.replace("\n", "\r\n", 2).replace("false\n", "false\r"), {}),
+    "padding": (edit(CLEAN, ",", " , "), {}),
+    "empty rows and columns": (edit(CLEAN, "\n", ",\n", "012", "\n,,,,,\n  \n012"), {}),
+    "title": ("Loans,,,,\n,,,,\n" + CLEAN, {}),
+    "preamble": ("Loans\nExported,today\n" + CLEAN, {"skip_rows": 2}),
+    "footer": (CLEAN + "Source: the bank\n", {"skip_footer": 1}),
+    "separate accents": (unicodedata.normalize("NFD", CLEAN), {}),
+    "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+    "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+    "missing": (edit(CLEAN, "s,,", "s,#DIV/0!,", "678,,18000,", "678,N/A,18000,-"), {}),
+    "own missing": (edit(CLEAN, "s,,", "s,-999,"), {"missing": ("-999",)}),
+    "decimal comma": (EUROPEAN, {"decimal": ","}),
+    "thousands comma": (edit(CLEAN, "1250.5", '"1,250.5"'), {"decimal": "."}),
+    "typeset numbers": (edit(CLEAN, "18000", "18\u00a0000", "-3.25", "−325e-2"), {}),
+    "capitals": (edit(CLEAN, "true", "TRUE"), {}),
+    "day first": (dates("31/01/2024", "01/02/2024", "05/12/2023"), {}),
+    "month first": (dates("1/31/2024", "2/1/2024", "12/5/2023"), {}),
+    "dotted": (dates("31.01.2024", "01.02.2024", "05.12.2023"), {}),
+    "month names": (dates("31 Jan 2024", "1 Feb 2024", "5 Dec 2023"), {}),
+    "year first": (dates("2024/01/31", "2024/02/01", "2023/12/05"), {}),
+    "zones": (dates("2024-01-31T01:00+01:00", "2024-02-01T00:00Z", "2023-12-05"), {}),
+    "own format": (dates("310124", "010224", "051223"), {"date_format": ("%d%m%y",)}),
+}
+
+
+@pytest.mark.parametrize(("content", "spelling"), SAME.values(), ids=SAME)
+def test_other_spellings_read_as_the_clean_file(read, content, spelling):
+    assert_clean(read(content, **spelling).frame)
+
+
+PRICES = "item,price\n" + "".join(f"a,${n}.50\n" for n in range(20))
+REFUSED = {
+    "decimal comma": (EUROPEAN, r"'amount'.*row 1 has '1.250,5'.*--decimal ,"),
+    "comma or thousands": ('a,b\nx,"1,234"\ny,"2,345"\n', r"'b'.*'1,234'.*--decimal"),
+    "point or thousands": ("a;b\nx;1.234\ny;856\n", r"'b' holds '1.234'.*--decimal"),
+    "day or month": (dates("03/01/2024", "01/02/2024", "05/12/2023"), r"'03/01/2024'.*%d/%m/%Y"),
+    "two-digit years": (dates("31/01/24", "01/02/24", "05/12/23"), r"'opened'.*--date-format"),
+    "mixed dates": (dates("2024-01-31", "01/02/2024", "2023-12-05"), r"row 2 has '01/02/2024'"),
+    "no such date": (edit(CLEAN, "01-31", "02-31"), r"row 1 has '2024-02-31'"),
+    "stray word": (edit(CLEAN, "-3.25", "ask"), r"'amount'.*row 2.*--missing 'ask'.*--text"),
+    "stray among two": ("a,b\nx,7\ny,7\nz,ask\nw,7\n", r"'b'.*'ask'"),
+    "units": (PRICES, r"'price' looks like numbers.*'\$0.50'"),
+    "infinity": (edit(CLEAN, "18000", "inf"), r"'amount'.*--missing 'inf'"),
+    "two spellings": (edit(CLEAN, "345,Orléans", "345,ORLÉANS"), r"'town'.*ORLÉANS.*--text"),
+    "encoding": (CLEAN.encode("cp1252"), "--encoding cp1252"),
+    "bare title": ("Loans\n" + CLEAN, "'Loans'.*--skip-rows"),
+    "two headers": ("Who,,What,,\n" + CLEAN, "Column 2 has no name.*--skip-rows"),
+    "no header": ("1.5,2,x\n3,4,y\n", "looks like data.*--skip-rows 0"),
+    "same name": (edit(CLEAN, "town", "code "), "Two columns are named 'code'"),
+    "short line": (edit(CLEAN, ",2024-02-01,false", ""), "row 2 .*has 3 of 5 cells"),
+    "long last line": (CLEAN + "9,Ulm,1,2,2024-01-01,true\n", "--delimiter"),
+    "open quote": (edit(CLEAN, "Zürich", '"Zürich'), "--delimiter"),
+    "totals": ("a,b\nx,1\ny,2\nz,4\nAll,7\n", "sum of column 'b'.*--skip-footer 1"),
+    "empty": ("", "no rows"),
+    "header only": ("a,b\n", "no rows"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
+def test_doubt_stops_the_reading(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "spelling", "expected"),
+    [
+        ("a;b\nx;1.234\ny;856\n", {"decimal": ","}, [1234, 856]),
+        ("a;b\nx;1.234\ny;856\n", {"decimal": "."}, [1.234, 856]),
+        ("a;b\n0.5;1.234\n2;856\n", {}, [1.234, 856]),
+        ("a,b\nx,1\ny,2\nz,4\nw,7\n", {"skip_footer": 0}, [1, 2, 4, 7]),
+        ("a,b\nx,1\ny,3+\nz,NA\n", {"text": ("B",)}, ["1", "3+", "NA"]),
+        ("a,b\nx,none\ny,some\n", {}, ["none", "some"]),
+        ("a,b\nx,36 months\ny,60 months\n", {}, ["36 months", "60 months"]),
+        ('a,b\n#1,"two\nlines"\n#2,"5"" nail"\n', {}, ["two\nlines", '5" nail']),
+        ("a,b\nx,01/02/2024\n", {"date_format": ("%m/%d/%Y",)}, [pd.Timestamp("2024-01-02")]),
+    ],
+)
+def test_what_is_settled_is_read(read, content, spelling, expected):
+    assert read(content, **spelling).frame["b"].tolist() == expected
+
+
+def test_a_wrong_decimal_mark_is_not_taken_for_thousands(read):
+    with pytest.raises(ValueError, match=r"'1250\.5'"):
+        read(CLEAN, decimal=",")
+
+
+def test_a_given_delimiter_finds_the_long_line(read):
+    with pytest.raises(ValueError, match=r"Column 6 has no name.*Ulm"):
+        read(CLEAN + "9,Ulm,1,2,2024-01-01,true\n", delimiter=",")
+
+
+def test_notes_tell_what_was_set_aside(read):
+    table = read("Loans,,,,\n" + edit(CLEAN, "s,,", "s,n/a,"), ignore=("Paid",))
+    assert "paid" not in table.frame
+    assert [note.partition(": ")[2] for note in table.notes] == ["'Loans'.", "'paid'.", "'n/a'."]
+
+
+def test_ids_keep_every_digit(tmp_path):
+    (path := tmp_path / "t.csv").write_text("key,x\n12345678901234567891,1\n1.50,2\nNA,3\n")
+    ids = read_table(path, Spelling(), "key").frame["key"]
+    assert ids.tolist() == ["12345678901234567891", "1.50", "NA"]
+
+
+def write_parquet(frame, path):
+    with database() as db:
+        db.from_df(frame).write_parquet(str(path))
+
+
+def test_parquet_keeps_its_types_and_a_name_is_no_pattern(tmp_path):
+    folder = tmp_path / "paid=maybe"
+    folder.mkdir()
+    write_parquet(EXPECTED, folder / "t[1]*.parquet")
+    write_parquet(EXPECTED.head(1), folder / "t1.parquet")
+    assert_clean(read_table(folder / "t[1]*.parquet", Spelling(decimal=",")).frame)
+
+
+def test_a_csv_name_is_no_pattern(read):
+    read("a,b\n1,2\n", "t1.csv")
+    assert_clean(read(CLEAN, "t[1].csv").frame)
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_mixes_typed_cells_and_text(tmp_path):
+    rows = [
+        [None, "Loans"],
+        [],
+        [None, "code", "town", "amount", "opened", "paid"],
+        [None, "007", "Orléans", 1250.5, dt.date(2024, 1, 31), True],
+        [None, "012", "Zürich ", "-3,25", dt.datetime(2024, 2, 1), False],
+        [None, 345, "Orléans", "#N/A", "2023-12-05", "TRUE"],
+        [None, 678, None, 18000, None, False],
+    ]
+    path = workbook(tmp_path / "t.XLSX", Notes=[["See the next sheet"]], Data=rows)
+    assert_clean(read_table(path, Spelling(sheet="data", decimal=",")).frame)
+    with pytest.raises(ValueError, match=r"(?s)one column.*'Notes'.*--sheet"):
+        read_table(path, Spelling())
+    with pytest.raises(ValueError, match="Did you mean 'Data'"):
+        read_table(path, Spelling(sheet="Date"))
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
+def test_a_file_that_is_not_what_its_name_says(read, name):
+    with pytest.raises(ValueError, match=f"{name} is not a"):
+        read(CLEAN, name)
