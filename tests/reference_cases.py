@@ -16,9 +16,9 @@ NAMES = ["iris", "iris_three_trees", "gaussian", "births"]
 @cache
 def case(name):
     expected = json.loads((FOLDER / name / "expected.json").read_text())
-    data = pd.read_csv(FOLDER / name / "data.csv", float_precision="round_trip")
+    data = pd.read_csv(FOLDER / name / "data.csv", engine="pyarrow")  # it rounds floats correctly
     for column, levels in expected["levels"].items():
-        data[column] = pd.Categorical(data[column], levels)
+        data[column] = pd.Categorical(data[column], categories=levels)
     models = [proximum.read_r_forest(FOLDER / name / f"{side}.rds") for side in "ab"]
     a, b = (proximum.as_proximity(model, data) for model in models)
     return SimpleNamespace(expected=expected, data=data, model=models[0], a=a, b=b)

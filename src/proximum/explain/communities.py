@@ -58,7 +58,7 @@ def graph(prox: Proximity, threshold: float | None) -> Any:
         threshold = runtime.check_number(threshold, "threshold", 0, low_allowed=True)
         block = collect(prox.form, threshold, as_float=True)
         runtime.require_memory(100 * len(block.data), "The network", "Raise `threshold`")
-        rows, columns, values = block.by_entry(np.arange(n)), block.indices, block.data
+        rows, columns, values = block.by_entry(np.arange(n)), block.indices.astype(int), block.data
     kept = (values > 0) & (rows != columns)
     ends = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
     links = sparse.csr_array((values[kept], ends), shape=(n, n))

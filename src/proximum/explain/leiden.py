@@ -26,7 +26,8 @@ def leiden(links: Any, rng: np.random.Generator) -> Rows:
     for _ in range(_ROUNDS):
         labels = _improve(graph, labels, rng)
     labels = pd.factorize(connected_components(_within(graph, labels), directed=False)[1])[0]
-    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+    by_size: Rows = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+    return by_size[labels]
 
 
 def _improve(graph: Any, labels: Rows, rng: np.random.Generator) -> Rows:

@@ -172,7 +172,7 @@ def _adjusted_correlation(aa: Array, ab: Array, bb: Array, n: int) -> float:
     means = []
     for table, left, right in (aa, aa, aa), (ab, aa, bb), (bb, bb, bb):
         centred = table - np.outer(left.diagonal() / math.comb(n, 2), right.diagonal())
-        means.append(centred[~np.eye(*table.shape, dtype=bool)].mean())
+        means.append((centred.sum() - centred.trace()) / (centred.size - min(centred.shape)))
     return float(correlation(np.array([means[:2], means[1:]])))
 
 

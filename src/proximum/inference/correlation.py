@@ -72,7 +72,7 @@ class _Ranked(Mapped):
         self.levels, counts = histogram
         ranks = np.cumsum(counts) - counts / 2
         zero = ranks[self.levels == 0]
-        self.ranks = (ranks - (zero[0] if len(zero) else counts.sum() / 2)) / counts.sum()
+        self.ranks: Floats = (ranks - (zero[0] if len(zero) else counts.sum() / 2)) / counts.sum()
         if source.dtype.kind == "u":
             self.ranks = self._look_up(np.arange(int(self.levels[-1]) + 1))
 

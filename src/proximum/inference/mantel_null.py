@@ -7,16 +7,16 @@ from itertools import pairwise
 import numpy as np
 
 from proximum import runtime
-from proximum.forms.block import Array, Block, on_common_cells
-from proximum.forms.form import Floats, Form, positions, row_spans
+from proximum.forms.block import Array
+from proximum.forms.form import Floats, Form, positions
 from proximum.forms.matrices import ready_for_products
 from proximum.forms.moments import Moments, pair_moments
 from proximum.inference.correlation import correlation, is_constant, ranked
 from proximum.inference.permutations import BATCH, Relabellings
+from proximum.inference.strips import Strip, strips
 from proximum.kernels import permuted
 
-_STRIP_BYTES = 2**30  # more of the fixed side at once would save little
-_KEPT_BYTES = 2**29  # likewise for rows of the moving side, which can be made afresh
+_KEPT_BYTES = 2**29  # beyond this, making the moving rows afresh for each batch costs little more
 _STEPS_PER_TASK = 2**29
 
 
@@ -64,34 +64,18 @@ def general_null(forms: Sequence[Form], moments: Moments, relabellings: Relabell
 
 def reranked_null(forms: Sequence[Form], relabellings: Relabellings) -> Floats:
     """Spearman with undefined pairs: the ranks change too, so each draw starts from scratch."""
-    stored = [ready_for_products(form) for form in forms]
-    return relabellings.run(_reranked, stored)
+    return relabellings.run(_reranked, ([ready_for_products(form) for form in forms],))
 
 
-def _reranked(a: Form, b: Form, *rest: Form | Array) -> Floats:
-    *given, permutations = rest
-    null = np.full(len(permutations), np.nan)  # type: ignore[arg-type]
-    for p, forward in enumerate(permutations):  # type: ignore[arg-type]
+def _reranked(forms: list[Form], permutations: Array) -> Floats:
+    a, b, *given = forms
+    null = np.full(len(permutations), np.nan)
+    for p, forward in enumerate(permutations):
         runtime.checkpoint()
-        forms = [a, b.subset(forward.astype(np.int64)), *given]
-        moments = pair_moments(ranked(forms))  # type: ignore[arg-type]
+        moments = pair_moments(ranked([a, b.subset(forward.astype(np.int64)), *given]))
         if moments.count > len(forms) and not is_constant(moments).any():
             null[p] = correlation(moments.centred())
     return null
-
-
-class _Strip(runtime.Resident):
-    """Consecutive upper-triangle rows of the fixed forms, on their common non-zeros."""
-
-    def __init__(self, top: int, parts: list[list[Block]]) -> None:
-        self.top = top
-        by_form = [list(blocks) for blocks in zip(*parts, strict=True)]
-        parts.clear()
-        self.data = [np.concatenate([block.data for block in form]) for form in by_form[1:]]
-        del by_form[1:]
-        first = by_form.pop()
-        self.indptr, self.indices, data = Block.stack(first.pop(0) for _ in range(len(first)))
-        self.data.insert(0, data)
 
 
 class _Moving(runtime.Resident):
@@ -116,7 +100,7 @@ def _permuted_sums(
     fits = n * n * moving.dtype.itemsize < min(_KEPT_BYTES, runtime.budget() / 4)
     rows = _Moving(moving, fits and len(relabellings.batches) > 1)
     total = np.zeros((relabellings.count, 10 if general else 1))
-    for strip in _strips(fixed):
+    for strip in strips(fixed):
         steps = min(BATCH, relabellings.count) * len(strip.indices) + (not fits) * n * n
         n_parts = min(math.ceil(steps / _STEPS_PER_TASK + 1e-9), 64)
         parts = [slice(*ends) for ends in pairwise(np.linspace(0, n, n_parts + 1).astype(int))]
@@ -125,33 +109,12 @@ def _permuted_sums(
     return total
 
 
-def _strips(fixed: list[Form]) -> Iterator[_Strip]:
-    limit = min(_STRIP_BYTES, runtime.budget() / 2)
-    spans, parts, top, n_bytes = row_spans(fixed, sparse=True), [], 0, 0
-    for span, blocks in zip(
-        spans, runtime.each(_upper, fixed, spans, "Listing pairs"), strict=True
-    ):
-        parts.append(blocks)
-        n_bytes += blocks[0].indices.nbytes + sum(block.data.nbytes for block in blocks)
-        if n_bytes > limit or span is spans[-1]:
-            yield _Strip(top, parts)
-            top, n_bytes = span.stop, 0
-
-
-def _upper(*arguments: Form | slice) -> list[Block]:
-    *forms, span = arguments
-    rows, n = positions(span), forms[0].shape[1]  # type: ignore[arg-type, union-attr]
-    blocks = on_common_cells([form.sparse(rows, rows + 1) for form in forms], n)  # type: ignore[union-attr]
-    narrow = blocks[0].indices.astype(np.uint16) if n <= 2**16 else blocks[0].indices
-    return [block._replace(indices=narrow) for block in blocks]
-
-
 def _write_raw(form: Form, span: slice, out: Array) -> None:
     out[...] = form.raw(positions(span))
 
 
 def _sums(
-    strip: _Strip, moving: _Moving, inverse: bool, general: bool, forward: Array, rows: slice
+    strip: Strip, moving: _Moving, inverse: bool, general: bool, forward: Array, rows: slice
 ) -> Floats:
     backward = np.empty_like(forward)
     permuted.invert(forward, backward)

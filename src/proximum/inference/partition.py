@@ -7,11 +7,13 @@ a rotation of Q, that of the whole design, so all else happens in Q's few coordi
 import numpy as np
 
 from proximum import runtime
-from proximum.forms.block import Array
+from proximum.forms.block import Array, Rows
 from proximum.forms.form import Floats, Form
 from proximum.forms.large_leaves import aligned_zeros
 from proximum.geometry import gower
 from proximum.inference.design import Term, basis, require_residual, standardised
+from proximum.inference.one_factor import permuted_sum_sq
+from proximum.inference.permutations import Relabellings
 from proximum.kernels.permuted import side_by_side
 
 _COLUMNS_AT_ONCE = 64
@@ -65,8 +67,20 @@ class Partition(runtime.Resident):
         self.residual = float(self._rounded(self.total - np.trace(self.QGQ)))
         self.f = self._f(self.sum_sq, np.array(self.residual))
 
-    def permuted_f(self, permutations: Array) -> Floats:
-        """The F of each term under each permutation."""
+    def null(self, relabellings: Relabellings, classes: Rows) -> Floats:
+        """Each term's F under each relabelling. `classes` numbers the design's distinct rows."""
+        is_one_factor = len(self.terms) == 1 and self.rank == classes.max()
+        if is_one_factor and relabellings.count and self._pairs_are_cheaper():
+            sum_sq = permuted_sum_sq(self.form, classes, self.total, relabellings)[:, None]
+            return self._f(sum_sq, self.total - sum_sq)
+        return relabellings.run(Partition._batch, (self,)).reshape(-1, len(self.terms))
+
+    def _pairs_are_cheaper(self) -> bool:
+        n_pairs = self.form.density * self.form.shape[0] ** 2 / 2
+        trees = self.form.trees()
+        return n_pairs < 2 * self.rank * trees[0].codes.size if trees else self.rank > 1
+
+    def _batch(self, permutations: Array) -> Floats:
         if len(self.columns) < _SINGLE_PRECISION_FROM or not self.form.has_single_precision:
             return self._permuted_f(permutations, np.float64)
         f = self._permuted_f(permutations, np.float32)
@@ -103,7 +117,8 @@ class Partition(runtime.Resident):
 
     def _f(self, explained: Floats, residual: Floats) -> Floats:
         with np.errstate(all="ignore"):  # no residual at all is an infinite F
-            return self._rounded(explained) / self.df / (self._rounded(residual) / self.df_residual)
+            f: Floats = self._rounded(explained) / self.df / self._rounded(residual)
+        return f * self.df_residual
 
     def _rounded(self, sum_sq: Floats) -> Floats:
         return np.where(np.abs(sum_sq) < 1e-13 * self.total, 0, sum_sq)

@@ -107,13 +107,16 @@ def permanova(
     n_perm = runtime.check_count(n_perm, "n_perm", least=0)
     matcher = prox.matcher()
     design = terms_of(terms, data, matcher)
+    if taken := {"Residual", "Total"} & {term.name for term in design}:
+        raise ValueError(f"The table has its own row {taken.pop()!r}. Rename that term.")
     blocks = None if strata is None else matcher.groups(strata, "strata")[0]
     with runtime.threads(n_jobs), runtime.serial_blas():
         form = ready_for_products(gower.similarity(prox, transform, "PERMANOVA"))
         partition = Partition(form, design, marginal=by == "margin")
         untested = _untested(design, partition.df, blocks)
-        relabellings = Relabellings(len(prox), n_perm, rng, blocks, _classes(design))
-        null = relabellings.run(Partition.permuted_f, (partition,)).reshape(-1, len(design))
+        classes = _classes(design)
+        relabellings = Relabellings(len(prox), n_perm, rng, blocks, classes)
+        null = partition.null(relabellings, classes)
 
     names = [term.name for term in design]
     draws = {name: null[: 0 if name in untested else None, k] for k, name in enumerate(names)}

@@ -34,7 +34,7 @@ class Relabellings(runtime.Resident):
         classes: Rows | None = None,
     ) -> None:
         blocks = strata or [np.arange(n)]
-        self.rows = np.concatenate(blocks).astype(np.uint16 if n <= 2**16 else np.uint32)
+        self.rows: Array = np.concatenate(blocks).astype(np.uint16 if n <= 2**16 else np.uint32)
         self.bounds = np.cumsum([0, *map(len, blocks)])
         classes = np.arange(n) if classes is None else classes
         log_count = _log_count(self.bounds, classes[self.rows])
@@ -123,7 +123,7 @@ def _arrangements(rows: Rows, classes: Rows) -> Iterator[Rows]:
         yield rows
         return
     rests = list(_arrangements(rows[~first], classes[~first]))
-    for places in combinations(range(len(rows)), np.count_nonzero(first)):
+    for places in combinations(range(len(rows)), int(first.sum())):
         taken = np.zeros(len(rows), bool)
         taken[list(places)] = True
         for rest in rests:

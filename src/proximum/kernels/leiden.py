@@ -19,9 +19,9 @@ def _best_community(
     labels: Array,
     totals: Array,
     degree: float,
-    own: int,
+    own: int | np.int64,
     links: Array,
-) -> int:
+) -> int | np.int64:
     """Where a node that has left `own` gains most. `links` is scratch, all zeros."""
     for k in range(len(neighbours)):
         links[labels[neighbours[k]]] += weights[k]

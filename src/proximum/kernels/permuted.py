@@ -136,3 +136,39 @@ def side_by_side(columns: Array, forward: Array, out: Array) -> None:
             for c in range(width):
                 for i in range(len(part)):
                     part[i, u(p * width + c)] = columns[to[i], c]
+
+
+@kernel
+def add_within_groups(
+    top: int,
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    groups: Array,
+    weights: Array,
+    sums: Array,
+    out: Array,
+) -> None:
+    """Add to out[p] each pair whose rows have the same groups[:, p], times that group's weight.
+
+    `sums` is zeroed scratch, one for each p, of a type that holds the sum of a row.
+    """
+    for r in range(len(indptr) - 1):
+        own, k, stop = groups[top + r], u(indptr[r]), u(indptr[r + 1])
+        while k + u(4) <= stop:
+            k1, k2, k3 = k + u(1), k + u(2), k + u(3)
+            a, b, c, d = indices[k], indices[k1], indices[k2], indices[k3]
+            w, x, y, z = data[k], data[k1], data[k2], data[k3]
+            for p in range(len(sums)):
+                sums[p] += (w * (groups[a, p] == own[p]) + x * (groups[b, p] == own[p])) + (
+                    y * (groups[c, p] == own[p]) + z * (groups[d, p] == own[p])
+                )
+            k += u(4)
+        while k < stop:
+            a, w = indices[k], data[k]
+            for p in range(len(sums)):
+                sums[p] += w * (groups[a, p] == own[p])
+            k += u(1)
+        for p in range(len(sums)):
+            out[p] += sums[p] * weights[own[p]]
+            sums[p] = 0
