@@ -1,0 +1,83 @@
+"""From the user's values to a colour for each row, and its key."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps, dates
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.patches import Patch
+
+from proximum.forms.form import Floats
+from proximum.forms.labels import RowMatcher
+from proximum.plots import canvas
+
+# Okabe and Ito's eight colours and two of Paul Tol's, all made for colour-blind readers.
+PALETTE = (
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9",
+    "#D55E00", "#332288", "#F0E442", "#882255", "#000000",
+)  # fmt: skip
+BLUE, ORANGE, SKY, RED = PALETTE[0], PALETTE[1], PALETTE[4], PALETTE[5]
+GREY, PALE = "#8C8C8C", "#D0D0D0"
+
+_MOST_CLASSES = 20
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+
+
+class Coloring(NamedTuple):
+    rgba: Floats
+    add_key: Callable[[Axes], object]
+
+
+def coloring(color: Any, matcher: RowMatcher) -> Coloring:
+    """Call this with all the rows, so that a sample of them changes no colour."""
+    if color is None:
+        return Coloring(np.broadcast_to(to_rgba_array(BLUE), (matcher.n, 4)), lambda ax: None)
+    values = matcher.vector(color, "color").infer_objects()
+    name = "" if values.name is None else canvas.label(values.name)
+    if values.dtype.kind == "M":
+        return _by_number(dates.date2num(values.dt.tz_localize(None)), name, is_date=True)
+    if values.dtype == object and pd.api.types.infer_dtype(values) in _NUMBERS:
+        values = pd.to_numeric(values)
+    if values.dtype.kind in "iuf":
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+        levels = np.unique(numbers[np.isfinite(numbers)])
+        if len(levels) > _MOST_CLASSES or (levels % 1).any():
+            return _by_number(numbers, name)
+        values = values.where(np.isfinite(numbers)).convert_dtypes()  # 1, and not 1.0
+    return by_category(values, name)
+
+
+def by_category(values: pd.Series, name: str, blank: str = "missing") -> Coloring:
+    """The most frequent categories get a colour each, and the others share a grey."""
+    try:
+        groups = pd.Categorical(values).remove_unused_categories()
+    except TypeError:
+        raise TypeError("`color` must hold categories or numbers, not lists or the like.") from None
+    codes, n_levels = groups.codes, len(groups.categories)
+    sizes = np.bincount(codes[codes >= 0], minlength=n_levels)
+    named = np.sort(np.argsort(-sizes, kind="stable")[: len(PALETTE)])
+    table = to_rgba_array([GREY] * n_levels + [PALE])  # a missing value has the code -1
+    table[named] = to_rgba_array(PALETTE)[: len(named)]
+    entries = [(canvas.label(groups.categories[code]), table[code]) for code in named]
+    entries += [(f"{n_levels - len(named):,} more", GREY)] * (n_levels > len(named))
+    entries += [(blank, PALE)] * bool((codes < 0).any())
+    handles = [Patch(color=color, label=text) for text, color in entries]
+    return Coloring(table[codes], lambda ax: canvas.legend(ax, handles, name))
+
+
+def _by_number(numbers: Floats, name: str, *, is_date: bool = False) -> Coloring:
+    known = np.ma.masked_invalid(numbers)
+    low, high = (known.min(), known.max()) if known.count() else (0, 0)
+    margin = (low == high) * (abs(low) / 10 or 1)  # a bar needs a range
+    colors = colormaps["viridis"].with_extremes(bad=PALE)
+    scale = ScalarMappable(Normalize(low - margin, high + margin), colors)
+    blank = "missing" if known.count() < len(known) else ""
+    ticks = dates.AutoDateLocator()
+    options = {"ticks": ticks, "format": dates.AutoDateFormatter(ticks)} if is_date else {}
+    return Coloring(
+        scale.to_rgba(known), lambda ax: canvas.color_bar(ax, scale, name, blank, **options)
+    )

@@ -1,0 +1,77 @@
+"""The matrix itself, in an order that puts like rows together."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize, PowerNorm
+from matplotlib.ticker import MaxNLocator
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+
+from proximum.forms import Proximity
+from proximum.forms.block import Rows
+from proximum.forms.form import Floats
+from proximum.plots import canvas
+from proximum.plots.colors import ORANGE, coloring
+from proximum.plots.sampling import linked_sample
+
+_MOST_ROWS = 600  # about a pixel each, and the ordering takes cubic time
+
+
+def heatmap(prox: Proximity, color: Any, ax: Axes | None) -> Axes:
+    colors = coloring(color, prox.matcher("obj"))
+    rows, which = linked_sample(prox, _MOST_ROWS)
+    is_distance = prox.form.is_distance
+    matrix = prox.block(rows, rows)
+    order = _seriated(matrix if is_distance else -matrix)
+    matrix, n = matrix[np.ix_(order, order)], len(rows)
+
+    ax = canvas.axes(ax, (5.2 if color is None else 6.2, 5.8))
+    norm = _scale(matrix, is_distance)
+    shades = colormaps["Blues_r" if is_distance else "Blues"].with_extremes(bad=ORANGE)
+    image = ax.imshow(matrix, shades, norm, aspect="auto", interpolation="nearest", origin="upper")
+    if color is not None:
+        strip = colors.rgba[rows[order], None]
+        extent = -0.5 - 0.05 * n, -0.5 - 0.01 * n, n - 0.5, -0.5
+        ax.imshow(strip, aspect="auto", interpolation="nearest", origin="upper", extent=extent)
+        ax.set_xlim(extent[0], n - 0.5)
+    canvas.remove_frame(ax)
+    colors.add_key(ax)
+    name = "Distance" if is_distance else "Proximity"
+    canvas.color_bar(
+        ax,
+        image,
+        name + " (square-root scale)" * isinstance(norm, PowerNorm),
+        "undefined pair" if np.isnan(matrix).any() else "",
+        below=True,
+        extend="max" if np.nanmax(matrix) > norm.vmax else "neither",
+        ticks=MaxNLocator(4, steps=[1, 2, 5, 10]),
+        format="{x:g}",
+    )
+    canvas.title(ax, f"{name} of {which}")
+    return ax
+
+
+def _seriated(farness: Floats) -> Rows:
+    """The optimal leaf order of an average-linkage tree."""
+    if len(farness) < 3:
+        return np.arange(len(farness))
+    pairs = squareform(farness + farness.T, checks=False)
+    known = ~np.isnan(pairs)
+    pairs[~known] = pairs[known].mean() if known.any() else 0  # neither attracts nor repels
+    pairs = (pairs - pairs.min()) / (np.ptp(pairs) or 1)
+    order: Rows = leaves_list(linkage(pairs, "average", optimal_ordering=True))
+    return order
+
+
+def _scale(matrix: Floats, is_distance: bool) -> Normalize:
+    """Fit the colours to the pairs, which in a deep forest lie far below the diagonal."""
+    low, high = min(np.nanmin(matrix), 0), np.nanmax(matrix)
+    pairs = matrix[~np.eye(len(matrix), dtype=bool) & (matrix > 0)]
+    if is_distance or not len(pairs):
+        return Normalize(low, high if high > low else low + 1)
+    high = np.quantile(pairs, 0.99, method="higher")
+    # Nyström and repaired matrices dip just below 0, which is no reason to give up the root.
+    return PowerNorm(0.5, 0, high) if low > -0.25 * high else Normalize(low, high)

@@ -1,0 +1,69 @@
+"""The rows as points, placed by classical scaling."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from proximum.forms import Proximity
+from proximum.forms.form import Floats
+from proximum.forms.labels import RowMatcher
+from proximum.geometry import Embedding, embedding
+from proximum.plots import canvas
+from proximum.plots.colors import Coloring, coloring
+from proximum.plots.sampling import describe_rows
+
+_CROWD = 2_000
+_MOST_POINTS = 100_000
+
+
+def mds(prox: Proximity, color: Any, ax: Axes | None) -> Axes:
+    if len(prox) < 2:
+        raise ValueError("The view 'mds' needs at least two rows, but `obj` has one.")
+    colors = coloring(color, prox.matcher("obj"))
+    points = embedding(prox.sample(), k=min(2, len(prox) - 1))
+    return _draw(points, colors._replace(rgba=colors.rgba[prox.sample_rows()]), len(prox), ax)
+
+
+def embedded(points: Embedding, color: Any, ax: Axes | None) -> Axes:
+    n = len(points.coordinates)
+    return _draw(points, coloring(color, RowMatcher(n, points.index, "obj")), n, ax)
+
+
+def scatter(ax: Axes, xy: Floats, rgba: Floats) -> int:
+    """Draw points at a size that suits their number, and return how many were drawn."""
+    n = len(xy)
+    crowded = n > _CROWD
+    # In a crowd the last rows hide the first, and data often comes sorted by class.
+    order = np.random.default_rng(0).permutation(n)[:_MOST_POINTS] if crowded else np.arange(n)
+    ax.scatter(
+        xy[order, 0],
+        xy[order, 1],
+        s=np.clip(400 / n**0.5, 2, 40),
+        c=rgba[order],
+        alpha=0.6 if crowded else 0.9,
+        edgecolors="white",
+        linewidths=0 if crowded else 0.3,
+        rasterized=crowded,
+        zorder=2,
+    )
+    return len(order)
+
+
+def _draw(points: Embedding, colors: Coloring, n: int, ax: Axes | None) -> Axes:
+    xy = points.coordinates[:, :2]
+    shares = [f"{s:.1%}" if abs(s) >= 0.01 else f"{100 * s:.2g}%" for s in points.explained[:2]]
+    names = [f"Axis {axis} ({share} of the variation)" for axis, share in enumerate(shares, 1)]
+    ax = canvas.axes(ax, (6.4, 5.2))
+    ax.set_xlabel(names[0])
+    if len(names) == 1:
+        xy = np.column_stack([xy, np.arange(len(xy))])
+        ax.set_ylabel("Position of the row")
+        ax.locator_params("y", integer=True)
+    else:
+        ax.set_ylabel(names[1])
+        canvas.equal_aspect(ax)
+    shown = scatter(ax, xy, colors.rgba)
+    colors.add_key(ax)
+    canvas.title(ax, f"Map of {describe_rows(shown, n)}")
+    return ax

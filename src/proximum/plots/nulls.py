@@ -1,0 +1,89 @@
+"""A test's observed value against what chance gives."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from proximum.forms.form import Floats
+from proximum.inference import MantelResult, PermanovaResult, ProtestResult
+from proximum.inference.permutations import describe_draws
+from proximum.plots import canvas
+from proximum.plots.colors import RED, SKY
+
+_HEIGHT = 0.8  # of a histogram, whose baselines are 1 apart
+
+
+def mantel(result: MantelResult, ax: Axes | None) -> Axes:
+    ax = canvas.axes(ax, (6.4, 3.6))
+    if result.z and math.isfinite(result.z) and not len(result.null_distribution):
+        spread = 2 * result.statistic / result.z
+        label = "null: mean ± 2 standard deviations"
+        ax.fill_between([-spread, spread], 0, _HEIGHT / 2, color=SKY, label=label)
+    ax.set_xlabel(f"{result.method.title()} correlation of the pairs")
+    name = "Partial Mantel test" if result.partial else "Mantel test"
+    found = _p(result.pvalue, "≤" if result.pvalue_is_bound else "=")
+    sides = "" if result.alternative == "greater" else f" ({result.alternative})"
+    return _single(ax, result, f"{name}: r = {result.statistic:.3f}, {found}{sides}")
+
+
+def protest(result: ProtestResult, ax: Axes | None) -> Axes:
+    ax = canvas.axes(ax, (6.4, 3.6))
+    ax.set_xlabel("Procrustes correlation")
+    return _single(ax, result, f"Procrustes test: r = {result.statistic:.3f}, {_p(result.pvalue)}")
+
+
+def permanova(result: PermanovaResult, ax: Axes | None) -> Axes:
+    nulls = result.null_distribution
+    terms = result.table.iloc[: len(nulls)]
+    ax = canvas.axes(ax, (6.4, 2.6 + 0.7 * len(nulls)))
+    bases, names = np.arange(len(nulls))[::-1], []
+    for base, (name, null), term in zip(bases, nulls.items(), terms.itertuples(), strict=True):
+        _null_and_observed(ax, null, term.f, base)
+        figures = f"R² = {term.r2:.3f}, {_p(term.pvalue)}" + ", F = ∞" * math.isinf(term.f)
+        names.append(f"{canvas.label(name)}\n{figures}")
+    ax.set_yticks(bases + _HEIGHT / 2, names, size="small", **canvas.AS_TYPED)
+    ax.set_xlabel("F")
+    draws = np.concatenate(list(nulls.values()))
+    linear = 10 ** math.ceil(math.log10(draws[np.isfinite(draws)].max(initial=2)))
+    if (terms["f"] > 3 * linear).any():  # else a strong term squeezes every null into a line
+        ax.set_xscale("symlog", linthresh=linear, linscale=2)
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        ax.set_xlabel(f"F (logarithmic above {linear:,})")
+    return _finish(ax, "PERMANOVA", max(nulls.values(), key=len), result.exact, len(nulls))
+
+
+def _single(ax: Axes, result: MantelResult | ProtestResult, headline: str) -> Axes:
+    _null_and_observed(ax, result.null_distribution, result.statistic, 0)
+    ax.set_yticks([])
+    return _finish(ax, headline, result.null_distribution, result.exact, 1)
+
+
+def _null_and_observed(ax: Axes, null: Floats, observed: float, base: int) -> None:
+    null = null[np.isfinite(null)]
+    if len(null):
+        # Draws that differ only by rounding have no range to cut into bins.
+        margin = 0.01 * max(abs(null[0]), 1) * np.allclose(null, null[0], 1e-9, 1e-12)
+        span = null.min() - margin, null.max() + margin
+        counts, edges = np.histogram(null, min(math.isqrt(len(null)) + 4, 40), span)
+        heights = base + _HEIGHT * counts / counts.max()
+        # The outline keeps in sight a null that is narrower than a pixel.
+        bars = ax.stairs(heights, edges, baseline=base, fill=True, color=SKY, linewidth=0.8)
+        bars.set(label="null distribution", edgecolor=SKY)
+    if math.isfinite(observed):
+        ax.plot([observed] * 2, [base, base + _HEIGHT], color=RED, linewidth=2, label="observed")
+
+
+def _finish(ax: Axes, headline: str, null: Floats, exact: bool, n_rows: int) -> Axes:
+    ax.use_sticky_edges = False
+    ax.set_ylim(0, n_rows - 0.1)
+    ax.spines["left"].set_visible(False)
+    ax.tick_params(axis="y", length=0)
+    canvas.legend_below(ax)
+    draws = describe_draws(null, exact) if len(null) else "no permutations were drawn"
+    canvas.title(ax, headline, draws)
+    return ax
+
+
+def _p(pvalue: float, relation: str = "=") -> str:
+    return "no p-value" if math.isnan(pvalue) else f"p {relation} {pvalue:.3g}"

@@ -1,0 +1,37 @@
+"""Which rows a picture shows when it cannot show all."""
+
+import numpy as np
+
+from proximum.forms import Proximity
+from proximum.forms.block import Rows
+from proximum.forms.display import counted
+
+_FEWEST_LINKS = 3
+_NEIGHBOURHOOD = 20
+
+
+def describe_rows(shown: int, n: int) -> str:
+    return counted(n, "row") if shown == n else f"a sample of {shown:,} of {n:,} rows"
+
+
+def linked_sample(prox: Proximity, limit: int, threshold: float = 0) -> tuple[Rows, str]:
+    """At most `limit` rows with pairs above the threshold to show, and the words for them.
+
+    Random rows of a deep forest seldom share a leaf. Then fewer are drawn, with their neighbours.
+    """
+    rows = prox.sample_rows(limit)
+    if len(rows) < len(prox) and not prox.form.is_distance:
+        above = prox.block(rows, rows) > threshold
+        if np.median(above.sum(axis=1) - above.diagonal()) < _FEWEST_LINKS:
+            seeds = prox.sample_rows(limit // _NEIGHBOURHOOD)
+            near = np.union1d(seeds, np.concatenate([_closest(prox, s, threshold) for s in seeds]))
+            if len(near) > len(seeds):
+                how = f"{len(seeds)} random rows and their neighbours"
+                return near, f"{describe_rows(len(near), len(prox))}: {how}"
+    return rows, describe_rows(len(rows), len(prox))
+
+
+def _closest(prox: Proximity, row: int, threshold: float) -> Rows:
+    values = prox.block([row])[0]
+    others = np.setdiff1d(np.flatnonzero(values > threshold), row)
+    return others[np.argsort(-values[others], kind="stable")[: _NEIGHBOURHOOD - 1]]
