@@ -31,7 +31,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import proximum
-from proximum.transformer import ProximityTransformer
+from proximum import ProximityTransformer
 
 OUTPUTS = ["leaves", "kernel", "graph"]
 X, y = load_iris(return_X_y=True, as_frame=True)
@@ -61,10 +61,14 @@ def expected_failures(transformer):
     return known
 
 
-@parametrize_with_checks(
+CHECKS = parametrize_with_checks(
     [ProximityTransformer(RandomForestRegressor(3), output=output) for output in OUTPUTS],
     expected_failed_checks=expected_failures,
 )
+
+
+# scikit-learn 1.6 gives a generator, which recent pytest deprecates.
+@pytest.mark.parametrize(CHECKS.args[0], list(CHECKS.args[1]), **CHECKS.kwargs)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
