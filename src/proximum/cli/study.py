@@ -20,6 +20,7 @@ from proximum.report import Forest, Study, is_label, kind_of, noting
 
 _FEWEST_ROWS = 5
 _LONG = 5_000  # rows from which a run is long enough to announce its steps
+_LONG_FILE = 5_000_000  # bytes
 
 
 def progress(n_rows: int) -> Callable[[str], None]:
@@ -32,6 +33,8 @@ def prepare(request: Request) -> Study:
     if request.table is None:
         table, request = breast_cancer(request)
     else:
+        if request.table.stat().st_size >= _LONG_FILE:
+            say(f"Reading {request.table}...", err=True)
         table = read_table(request.table, request.spelling, request.id)
     frame, cautions = table.frame, []
     request, roles = _with_roles(request, list(frame.columns))

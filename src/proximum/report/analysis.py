@@ -18,7 +18,9 @@ from proximum.report.traits import traits, typical
 
 Numbers = dict[str, Any]
 
-GROUPED_ROWS = 10_000  # communities and prototypes visit pairs, so they get a sample
+# Work that grows with the pairs of rows gets a sample.
+COMPARED_ROWS = 30_000
+GROUPED_ROWS = 10_000
 HEATMAP_ROWS = 600
 LISTED = 10
 NOISE = 0.15
@@ -54,7 +56,7 @@ def analyse(study: Study, announce: Callable[[str], None] = lambda step: None) -
     numbers["prototypes"] = _prototypes(study, rows["community"])
     drawn = study.sample(HEATMAP_ROWS)
     numbers["heatmap"] = {"n_rows": len(drawn)}
-    images["heatmap"] = image(prox.subset(drawn), "heatmap", height=5.2)
+    images["heatmap"] = image(prox.subset(drawn), "heatmap", height=5.6)
     announce("Scoring outliers")
     rows["outlier_score"] = np.asarray(proximum.outliers(prox, study.classes))
     numbers["outliers"] = {
@@ -124,7 +126,7 @@ def _trees(prox: proximum.Proximity, images: dict[str, str]) -> Numbers:
         required = proximum.n_trees_required(prox, eps=NOISE)
     except ValueError as refusal:
         return omitted(refusal)
-    images["trees"] = image(required, height=3.2)
+    images["trees"] = image(required, height=3.6)
     return {
         "n_trees": prox.n_trees,
         "required": int(required),
@@ -167,10 +169,13 @@ def _prototypes(study: Study, community: pd.Series) -> Numbers:
 
 
 def _comparison(study: Study, against: Forest, rows: pd.DataFrame) -> Numbers:
-    result = proximum.compare(study.forest.proximity, against.proximity, rng=study.seed)
-    rows["drift"] = np.asarray(result.drift)
+    sample = study.sample(COMPARED_ROWS)
+    a, b = (forest.proximity.subset(sample) for forest in (study.forest, against))
+    result = proximum.compare(a, b, rng=study.seed)
+    rows["drift"] = pd.Series(result.drift.to_numpy(), sample)
     return {
         "against": _forest(against),
+        "n_rows": len(sample),
         "correlation": result.correlation,
         "adjusted_correlation": result.adjusted_correlation,
         "cka_debiased": result.cka_debiased,

@@ -28,7 +28,7 @@ def findings(numbers: Numbers) -> list[Finding]:
         *map(_audit, numbers.get("audit", [])),
         _trees(numbers["trees"]),
         _communities(numbers["communities"], numbers["table"]["n_rows"]),
-        _outliers(numbers["outliers"]),
+        _outliers(numbers["outliers"], numbers["table"]["n_rows"]),
         _map(numbers["map"]),
     ]
 
@@ -107,13 +107,14 @@ def _communities(communities: Numbers, n_rows: int) -> Finding:
     return Finding("communities", f"{len(groups):,}", f"{text}.")
 
 
-def _outliers(outliers: Numbers) -> Finding:
+def _outliers(outliers: Numbers, n_rows: int) -> Finding:
     n, top = outliers["n_above"], outliers["rows"][0]
-    peers = "its class" if outliers["within_classes"] else "the table"
+    who = f"{count(n, 'row')} ({percent(n / n_rows)})" if n else "No row"
+    verb, own = ("lie", "their") if n > 1 else ("lies", "its")
+    peers = f"{own} class" if outliers["within_classes"] else "the table"
     text = (
-        f"{count(n, 'row lies', 'rows lie') if n else 'No row lies'} far from the rest of "
-        f"{peers.replace('its', 'their') if n > 1 else peers} (outlier score above "
-        f"{outliers['threshold']}); the highest score is {top['outlier_score']:,.1f}, for row "
+        f"{who} {verb} far from the rest of {peers}, with an outlier score above "
+        f"{outliers['threshold']}; the highest is {top['outlier_score']:,.1f}, for row "
         f"{shown(top['id'])}."
     )
     return Finding("outliers", f"{n:,}", text, attention=n > 0)

@@ -33,7 +33,7 @@ def _points(report: Report, positions: Any) -> dict[str, Any]:
     study, rows = report.study, report.rows.iloc[positions]
     table = study.table.iloc[positions]
     found = [
-        _column(rows[key], title, key == "community") | {"derived": True}
+        _column(rows[key].round(3), title, key == "community") | {"derived": True}
         for key, title in _DERIVED.items()
         if key in rows
     ]

@@ -36,8 +36,13 @@ function colourOf(column, code) {
   return column.ramp ? rampColour(column.ramp[code]) : PALETTE[code] ?? OTHER;
 }
 
+function absence(column) {
+  return column.derived ? "not sampled" : "missing";
+}
+
 function drawLegend() {
-  const { labels, codes, ramp } = data.columns[select.value];
+  const column = data.columns[select.value];
+  const { labels, codes, ramp } = column;
   const key = (colour, label) => element("span", swatch("dot", colour), label);
   const keys = [];
   if (!ramp) {
@@ -47,7 +52,7 @@ function drawLegend() {
     const bar = swatch("ramp", `linear-gradient(90deg, ${[0, 25, 50, 75, 100].map(rampColour)})`);
     keys.push(element("span", labels[0], bar, `${labels.at(-1)} (by rank)`));
   }
-  if (codes.includes(-1)) keys.push(key(MISSING, "missing"));
+  if (codes.includes(-1)) keys.push(key(MISSING, absence(column)));
   legend.replaceChildren(...keys);
 }
 
@@ -94,8 +99,9 @@ function choose(at) {
   if (at < 0 || at === chosen) return;
   chosen = at;
   const table = element("table");
-  for (const { name, labels, codes } of data.columns) {
-    table.append(element("tr", element("th", name), element("td", labels[codes[at]] ?? "missing")));
+  for (const column of data.columns) {
+    const value = column.labels[column.codes[at]] ?? absence(column);
+    table.append(element("tr", element("th", column.name), element("td", value)));
   }
   panel.replaceChildren(element("h3", `Row ${data.ids[at]}`), table);
   draw();
