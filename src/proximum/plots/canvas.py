@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from textwrap import fill
-from typing import Any
+from typing import Any, Literal
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
 # Without these, Matplotlib reads a user's "$" or "\" as the start of a formula.
-AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
+_AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _LONGEST_LABEL = 36
 _GAP, _BAR = 0.1, 0.12  # inches
@@ -43,11 +43,15 @@ def equal_aspect(ax: Axes) -> None:
 
 def title(ax: Axes, *lines: str) -> None:
     """Call this after adding the keys, as it wraps the lines to the width that they left."""
-    ax.set_title("\n".join(_wrapped(ax, line, 14) for line in lines), size="medium", **AS_TYPED)
+    letters = max(int(14 * _width(ax)), 30)
+    parts = [fill(part, letters) for line in lines for part in line.splitlines()]
+    ax.set_title("\n".join(parts), size="medium", **_AS_TYPED)
 
 
-def caption(ax: Axes, text: str) -> None:
-    ax.set_xlabel(_wrapped(ax, text, 16), size="small", **AS_TYPED)
+def caption(ax: Axes, *facts: str) -> None:
+    """Below the axes: on one line if the facts fit, and else on one each."""
+    fits = len(line := "; ".join(facts)) <= 16 * _width(ax)
+    ax.set_xlabel(line if fits else "\n".join(facts), size="small")
 
 
 def label(value: Any) -> str:
@@ -56,9 +60,14 @@ def label(value: Any) -> str:
     return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
 
 
+def name_rows(ax: Axes, places: Any, names: Sequence[str]) -> None:
+    ax.set_yticks(places, names, size="small", **_AS_TYPED)
+    _make_room(ax, ax.yaxis, "left")
+
+
 def legend(ax: Axes, handles: Sequence[Artist], name: str = "") -> None:
     """A legend on the right."""
-    _make_room(ax, _legend(ax, handles, name, "upper left", (1, 1)), below=False)
+    _make_room(ax, _legend(ax, handles, name, "upper left", (1, 1)), "right")
 
 
 def legend_below(ax: Axes) -> None:
@@ -68,14 +77,15 @@ def legend_below(ax: Axes) -> None:
     key = _legend(ax, distinct, "", "upper center", None, ncols=2)
     lowered = ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
     key.set_bbox_to_anchor((0.5, 0), ax.transAxes + lowered)
-    _make_room(ax, key, below=True)
+    _make_room(ax, key, "bottom")
 
 
 def color_bar(
     ax: Axes, scale: ScalarMappable, name: str, blank: str, *, below: bool = False, **options: Any
 ) -> Colorbar:
     """A colour bar on the right or below. Unless empty, `blank` names the colour of NaN."""
-    inches = ax.figure.dpi_scale_trans + ScaledTranslation(not below, 0, ax.transAxes)
+    corner = ScaledTranslation(0 if below else 1, 0, ax.transAxes)  # type: ignore[arg-type]
+    inches = ax.figure.dpi_scale_trans + corner
     if below:
         bounds = 0.0, -_GAP - _BAR, 0.55 if blank else 1.0, _BAR
         place = blended_transform_factory(ax.transAxes, inches)
@@ -83,20 +93,22 @@ def color_bar(
         bounds = _GAP, 0.15 if blank else 0.0, _BAR, 0.85 if blank else 1.0
         place = blended_transform_factory(inches, ax.transAxes)
     cax = ax.inset_axes(bounds, transform=place)
-    bar = Colorbar(cax, scale, location="bottom" if below else "right", **options)
-    bar.set_label(name, size="small", **AS_TYPED)
+    side: Literal["bottom", "right"] = "bottom" if below else "right"
+    bar = Colorbar(cax, scale, location=side, **options)
+    bar.set_label(name, size="small", **_AS_TYPED)
     cax.spines[:].set_visible(False)
     cax.tick_params(labelsize="small")
     if blank:
-        patch = Patch(color=scale.get_cmap().get_bad(), label=blank)
-        loc, anchor = ("center left", (1.02, 0.5)) if below else ("upper left", (-0.8, 0))
+        patch = Patch(color=tuple(scale.get_cmap().get_bad()), label=blank)
+        loc, anchor = ("center left", (1.02, 0.5)) if below else ("upper left", (-0.8, -0.02))
         _legend(cax, [patch], "", loc, anchor)
-    _make_room(ax, cax, below=below)
+    _make_room(ax, cax, side)
     return bar
 
 
-def _wrapped(ax: Axes, text: str, letters_per_inch: int) -> str:
-    return fill(text, max(int(letters_per_inch * ax.bbox.width / ax.figure.dpi), 30))
+def _width(ax: Axes) -> float:
+    """In inches."""
+    return float(ax.bbox.width / ax.figure.dpi)
 
 
 def _legend(
@@ -116,20 +128,21 @@ def _legend(
         handlelength=1.4 if ncols > 1 else 0.8,
     )
     for text in (*key.get_texts(), key.get_title()):
-        text.set(**AS_TYPED)
+        text.set(**_AS_TYPED)
     return key
 
 
-def _make_room(ax: Axes, key: Artist, *, below: bool) -> None:
+def _make_room(ax: Axes, key: Artist, side: str) -> None:
     """Shrink the axes by what `key` sticks out, unless the figure has a layout that does so."""
-    figure, needed = ax.get_figure(root=True), key.get_tightbbox()
-    assert figure is not None
-    if not needed or isinstance(
-        figure.get_layout_engine(), ConstrainedLayoutEngine | TightLayoutEngine
-    ):
+    engine = ax.figure.figure.get_layout_engine()
+    if isinstance(engine, ConstrainedLayoutEngine | TightLayoutEngine):
+        return
+    if (needed := key.get_tightbbox()) is None:
         return
     box, whole = ax.get_position(original=True).frozen(), ax.figure.bbox
-    if below:
+    if side == "left":
+        box.x0 += min((ax.bbox.x0 - needed.x0) / whole.width, box.width * 0.7)
+    elif side == "bottom":
         box.y0 += min((ax.bbox.y0 - needed.y0) / whole.height, box.height / 2)
     else:
         box.x1 -= min((needed.x1 - ax.bbox.x1) / whole.width, box.width * 0.7)

@@ -5,22 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps, dates
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter
 
 from proximum.forms.form import Floats
 from proximum.forms.labels import RowMatcher
 from proximum.plots import canvas
 
-# Okabe and Ito's eight colours and two of Paul Tol's, all made for colour-blind readers.
+# Seven of Okabe and Ito's colours and three of Paul Tol's, all made for colour-blind readers.
 PALETTE = (
     "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9",
-    "#D55E00", "#332288", "#F0E442", "#882255", "#000000",
+    "#D55E00", "#332288", "#999933", "#882255", "#000000",
 )  # fmt: skip
-BLUE, ORANGE, SKY, RED = PALETTE[0], PALETTE[1], PALETTE[4], PALETTE[5]
+BLUE, SKY, RED = PALETTE[0], PALETTE[4], PALETTE[5]
 GREY, PALE = "#8C8C8C", "#D0D0D0"
 
 _MOST_CLASSES = 20
@@ -38,8 +39,8 @@ def coloring(color: Any, matcher: RowMatcher) -> Coloring:
         return Coloring(np.broadcast_to(to_rgba_array(BLUE), (matcher.n, 4)), lambda ax: None)
     values = matcher.vector(color, "color").infer_objects()
     name = "" if values.name is None else canvas.label(values.name)
-    if values.dtype.kind == "M":
-        return _by_number(dates.date2num(values.dt.tz_localize(None)), name, is_date=True)
+    if values.dtype.kind == "M" and values.notna().any():
+        return _by_date(values, name)
     if values.dtype == object and pd.api.types.infer_dtype(values) in _NUMBERS:
         values = pd.to_numeric(values)
     if values.dtype.kind in "iuf":
@@ -69,15 +70,21 @@ def by_category(values: pd.Series, name: str, blank: str = "missing") -> Colorin
     return Coloring(table[codes], lambda ax: canvas.legend(ax, handles, name))
 
 
-def _by_number(numbers: Floats, name: str, *, is_date: bool = False) -> Coloring:
+def _by_number(numbers: Floats, name: str, **options: Any) -> Coloring:
     known = np.ma.masked_invalid(numbers)
     low, high = (known.min(), known.max()) if known.count() else (0, 0)
     margin = (low == high) * (abs(low) / 10 or 1)  # a bar needs a range
     colors = colormaps["viridis"].with_extremes(bad=PALE)
     scale = ScalarMappable(Normalize(low - margin, high + margin), colors)
     blank = "missing" if known.count() < len(known) else ""
-    ticks = dates.AutoDateLocator()
-    options = {"ticks": ticks, "format": dates.AutoDateFormatter(ticks)} if is_date else {}
     return Coloring(
         scale.to_rgba(known), lambda ax: canvas.color_bar(ax, scale, name, blank, **options)
     )
+
+
+def _by_date(values: pd.Series, name: str) -> Coloring:
+    first = values.min()
+    days = ((values - first) / pd.Timedelta(days=1)).to_numpy()
+    form = "%Y-%m-%d" if (days > 10).any() else "%Y-%m-%d %H:%M"
+    text = FuncFormatter(lambda day, _: (first + pd.Timedelta(days=day)).strftime(form))
+    return _by_number(days, name, format=text)

@@ -47,8 +47,8 @@ def plot(
         A result is what `embedding`, `mantel_test`, `protest`, `permanova`, `stability`,
         `n_trees_required` or `compare` returned.
     view : {"heatmap", "mds", "network"}, optional
-        For a proximity; the default is "heatmap". Past 600, 20,000 and 2,000 rows they draw a
-        fixed sample, and say so in the title.
+        For a proximity; the default is "heatmap". With too many rows to show, a view draws a
+        fixed sample and says so in its title.
     color : array_like of shape (n,), optional
         A category or a number for each row of a proximity or an embedding. A Series is aligned by
         label. Whole numbers with at most 20 different values count as categories.
@@ -66,7 +66,7 @@ def plot(
     --------
     >>> ax = proximum.plot(proximum.as_proximity(model, X), "mds", color=y)
     >>> ax.get_xlabel()
-    'Axis 1 (4...% of the variation)'
+    'Axis 1 (...% of the variation)'
     >>> ax.figure.savefig("map.png")
     """
     if ax is not None and not isinstance(ax, Axes):

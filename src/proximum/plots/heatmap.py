@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, PowerNorm
-from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
@@ -14,10 +13,11 @@ from proximum.forms import Proximity
 from proximum.forms.block import Rows
 from proximum.forms.form import Floats
 from proximum.plots import canvas
-from proximum.plots.colors import ORANGE, coloring
+from proximum.plots.colors import coloring
 from proximum.plots.sampling import linked_sample
 
 _MOST_ROWS = 600  # about a pixel each, and the ordering takes cubic time
+_UNDEFINED = "#F4A582"  # no shade of blue, and no colour of the strip
 
 
 def heatmap(prox: Proximity, color: Any, ax: Axes | None) -> Axes:
@@ -30,8 +30,8 @@ def heatmap(prox: Proximity, color: Any, ax: Axes | None) -> Axes:
 
     ax = canvas.axes(ax, (5.2 if color is None else 6.2, 5.8))
     norm = _scale(matrix, is_distance)
-    shades = colormaps["Blues_r" if is_distance else "Blues"].with_extremes(bad=ORANGE)
-    image = ax.imshow(matrix, shades, norm, aspect="auto", interpolation="nearest", origin="upper")
+    shades = colormaps["Blues_r" if is_distance else "Blues"].with_extremes(bad=_UNDEFINED)
+    image = ax.imshow(matrix, shades, norm, aspect="auto", interpolation="auto", origin="upper")
     if color is not None:
         strip = colors.rgba[rows[order], None]
         extent = -0.5 - 0.05 * n, -0.5 - 0.01 * n, n - 0.5, -0.5
@@ -40,15 +40,16 @@ def heatmap(prox: Proximity, color: Any, ax: Axes | None) -> Axes:
     canvas.remove_frame(ax)
     colors.add_key(ax)
     name = "Distance" if is_distance else "Proximity"
+    ticks = norm.inverse(np.array([0, 0.5, 1]))
     canvas.color_bar(
         ax,
         image,
         name + " (square-root scale)" * isinstance(norm, PowerNorm),
         "undefined pair" if np.isnan(matrix).any() else "",
         below=True,
-        extend="max" if np.nanmax(matrix) > norm.vmax else "neither",
-        ticks=MaxNLocator(4, steps=[1, 2, 5, 10]),
-        format="{x:g}",
+        extend="max" if np.nanmax(matrix) > ticks[-1] * (1 + 1e-9) else "neither",
+        ticks=ticks,
+        format="{x:.3g}",
     )
     canvas.title(ax, f"{name} of {which}")
     return ax
@@ -69,9 +70,11 @@ def _seriated(farness: Floats) -> Rows:
 def _scale(matrix: Floats, is_distance: bool) -> Normalize:
     """Fit the colours to the pairs, which in a deep forest lie far below the diagonal."""
     low, high = min(np.nanmin(matrix), 0), np.nanmax(matrix)
-    pairs = matrix[~np.eye(len(matrix), dtype=bool) & (matrix > 0)]
-    if is_distance or not len(pairs):
+    pairs = matrix[~np.eye(len(matrix), dtype=bool) & ~np.isnan(matrix)]
+    if is_distance or not (pairs > 0).any():
         return Normalize(low, high if high > low else low + 1)
-    high = np.quantile(pairs, 0.99, method="higher")
+    most = max(np.quantile(pairs, 0.99, method="higher"), np.quantile(pairs[pairs > 0], 0.75))
+    if most < 0.75 * high:
+        high = most
     # Nyström and repaired matrices dip just below 0, which is no reason to give up the root.
     return PowerNorm(0.5, 0, high) if low > -0.25 * high else Normalize(low, high)

@@ -16,7 +16,7 @@ def layout(links: Any, groups: Rows) -> Floats:
     """Linked nodes lie within the unit disc, and those without a link on rings around it."""
     linked = np.diff(links.indptr) > 0
     xy = np.empty((len(groups), 2))
-    xy[~linked] = _rings(np.count_nonzero(~linked))
+    xy[~linked] = _rings(int((~linked).sum()))
     if linked.any():
         with runtime.serial_blas():
             xy[linked] = _settle(links[linked][:, linked], groups[linked])

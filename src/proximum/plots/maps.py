@@ -21,8 +21,11 @@ def mds(prox: Proximity, color: Any, ax: Axes | None) -> Axes:
     if len(prox) < 2:
         raise ValueError("The view 'mds' needs at least two rows, but `obj` has one.")
     colors = coloring(color, prox.matcher("obj"))
-    points = embedding(prox.sample(), k=min(2, len(prox) - 1))
-    return _draw(points, colors._replace(rgba=colors.rgba[prox.sample_rows()]), len(prox), ax)
+    n = len(prox)
+    # All rows, unless that takes quadratic time: a few close pairs sway a deep forest's sample.
+    if not prox.form.has_fast_product:
+        prox, colors = prox.sample(), colors._replace(rgba=colors.rgba[prox.sample_rows()])
+    return _draw(embedding(prox, k=min(2, n - 1)), colors, n, ax)
 
 
 def embedded(points: Embedding, color: Any, ax: Axes | None) -> Axes:
@@ -56,6 +59,7 @@ def _draw(points: Embedding, colors: Coloring, n: int, ax: Axes | None) -> Axes:
     names = [f"Axis {axis} ({share} of the variation)" for axis, share in enumerate(shares, 1)]
     ax = canvas.axes(ax, (6.4, 5.2))
     ax.set_xlabel(names[0])
+    ax.locator_params(nbins=6)
     if len(names) == 1:
         xy = np.column_stack([xy, np.arange(len(xy))])
         ax.set_ylabel("Position of the row")

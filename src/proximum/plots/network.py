@@ -53,7 +53,7 @@ def network(prox: Proximity, color: Any, threshold: float | None, ax: Axes | Non
         *[f"{counted(n_alone, 'row')} without a link"] * bool(n_alone),
     ]
     canvas.title(ax, f"Network of {which}")
-    canvas.caption(ax, "; ".join(facts))
+    canvas.caption(ax, *facts)
     return ax
 
 

@@ -42,12 +42,13 @@ def permanova(result: PermanovaResult, ax: Axes | None) -> Axes:
         _null_and_observed(ax, null, term.f, base)
         figures = f"R² = {term.r2:.3f}, {_p(term.pvalue)}" + ", F = ∞" * math.isinf(term.f)
         names.append(f"{canvas.label(name)}\n{figures}")
-    ax.set_yticks(bases + _HEIGHT / 2, names, size="small", **canvas.AS_TYPED)
+    canvas.name_rows(ax, bases + _HEIGHT / 2, names)
     ax.set_xlabel("F")
     draws = np.concatenate(list(nulls.values()))
     linear = 10 ** math.ceil(math.log10(draws[np.isfinite(draws)].max(initial=2)))
     if (terms["f"] > 3 * linear).any():  # else a strong term squeezes every null into a line
         ax.set_xscale("symlog", linthresh=linear, linscale=2)
+        ax.set_xticks([0, linear // 2, *linear * 10 ** np.arange(9)])
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.set_xlabel(f"F (logarithmic above {linear:,})")
     return _finish(ax, "PERMANOVA", max(nulls.values(), key=len), result.exact, len(nulls))
@@ -76,6 +77,7 @@ def _null_and_observed(ax: Axes, null: Floats, observed: float, base: int) -> No
 
 def _finish(ax: Axes, headline: str, null: Floats, exact: bool, n_rows: int) -> Axes:
     ax.use_sticky_edges = False
+    ax.autoscale(axis="x")
     ax.set_ylim(0, n_rows - 0.1)
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)

@@ -71,8 +71,8 @@ def comparison(result: Comparison, ax: Axes | None) -> Axes:
     ax.plot(ticks, np.full(len(ticks), -0.4), "|", color=BLUE, markersize=10, alpha=0.4)
     ax.axvline(drift.median(), color=RED, label=f"median of all rows: {drift.median():.2g}")
     names = [*map(canvas.label, top.index), f"all {len(drift):,}"]
-    ax.set_yticks([*places, -0.4], names, size="small", **canvas.AS_TYPED)
     ax.set(xlabel="Drift (1 − cosine of the row's proximities)", ylabel="Rows that moved most")
+    canvas.name_rows(ax, [*places, -0.4], names)
     ax.set_xlim(0, max(1.05 * drift.max(), 1e-3))
     canvas.legend_below(ax)
     lines = [f"Correlation {result.correlation:.3f}"]

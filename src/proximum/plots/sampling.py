@@ -11,7 +11,7 @@ _NEIGHBOURHOOD = 20
 
 
 def describe_rows(shown: int, n: int) -> str:
-    return counted(n, "row") if shown == n else f"a sample of {shown:,} of {n:,} rows"
+    return counted(n, "row") if shown == n else f"{shown:,} rows sampled from {n:,}"
 
 
 def linked_sample(prox: Proximity, limit: int, threshold: float = 0) -> tuple[Rows, str]:
@@ -26,8 +26,8 @@ def linked_sample(prox: Proximity, limit: int, threshold: float = 0) -> tuple[Ro
             seeds = prox.sample_rows(limit // _NEIGHBOURHOOD)
             near = np.union1d(seeds, np.concatenate([_closest(prox, s, threshold) for s in seeds]))
             if len(near) > len(seeds):
-                how = f"{len(seeds)} random rows and their neighbours"
-                return near, f"{describe_rows(len(near), len(prox))}: {how}"
+                how = f"{len(seeds)} at random, and their neighbours"
+                return near, f"{describe_rows(len(near), len(prox))}\n({how})"
     return rows, describe_rows(len(rows), len(prox))
 
 
