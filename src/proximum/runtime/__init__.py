@@ -1,9 +1,10 @@
 """Settings, threads or cluster, progress and the memory budget."""
 
 from proximum.runtime.arguments import check_choice, check_count, check_number
-from proximum.runtime.cluster import Resident
-from proximum.runtime.files import check_writable, replacing
+from proximum.runtime.blas import serial_blas
+from proximum.runtime.files import check_writable, needing_room, replacing
 from proximum.runtime.memory import budget, format_bytes, require_memory
+from proximum.runtime.parcels import Resident
 from proximum.runtime.progress import steps, tracked
 from proximum.runtime.settings import config, n_threads, threads
 from proximum.runtime.tasks import (
@@ -11,8 +12,8 @@ from proximum.runtime.tasks import (
     each,
     each_delayed,
     fill,
+    fill_here,
     interruptible,
-    serial_blas,
     spans,
 )
 
@@ -28,9 +29,11 @@ __all__ = [
     "each",
     "each_delayed",
     "fill",
+    "fill_here",
     "format_bytes",
     "interruptible",
     "n_threads",
+    "needing_room",
     "replacing",
     "require_memory",
     "serial_blas",

@@ -1,46 +1,96 @@
-"""Hand tasks to a dask.distributed client."""
+"""Hand tasks to a dask.distributed client, in batches that are worth the trip."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from typing import Any
-from weakref import WeakKeyDictionary
+
+from proximum.runtime.parcels import Resident, Shipment, ship, ship_for_one_task, unpack
+
+_BATCH_SECONDS = 0.25  # a trip costs about a hundredth of a second
+_BATCH_BYTES = 2**26
+_ATTEMPTS = 5
 
 
-class Resident:
-    """An immutable object that is sent to each worker once and stays there while it lives here."""
+class Job:
+    """Calls of one function on a cluster. Each `Trip` brings back a list of results."""
+
+    def __init__(self, client: Any, function: Callable[[Any], Any]) -> None:
+        self.client, self.call = client, _Call(function)
+        self.width = max(1, sum(client.nthreads().values()))
+        self.batch_size = 1  # until the first results tell what an item costs
+
+    def batches(self, items: Sequence[Any]) -> Iterator["Trip"]:
+        start = 0
+        while start < len(items):
+            fair_share = (len(items) - start) // self.width + 1
+            stop = min(start + min(self.batch_size, fair_share), len(items))
+            yield Trip(self, [items[k] for k in range(start, stop)])
+            start = stop
+
+    def learn(self, n_items: int, seconds: float, n_bytes: int) -> None:
+        load = max(seconds / _BATCH_SECONDS, n_bytes / _BATCH_BYTES)
+        self.batch_size = max(1, int(n_items / max(load, 1 / 16)))
 
 
-class _Parcel:
-    """Keeps Dask from looking inside an argument for keys and tasks."""
+class Trip:
+    """One Dask task. If its inputs are lost with a worker, it sends them again."""
 
-    def __init__(self, content: Any) -> None:
-        self.content = content
+    def __init__(self, job: Job, items: Any) -> None:
+        self.job, self.items, self.n_bytes = job, items, 0
+        self.attempts_left = _ATTEMPTS
+        self._start()
+
+    def result(self) -> list[Any]:
+        while True:
+            try:
+                results, seconds, n_bytes = self.future.result()
+            except CancelledError:
+                if not self.attempts_left:
+                    raise
+                self._start()
+            else:
+                self.job.learn(len(results), seconds, self.n_bytes + n_bytes)
+                return list(results)
+
+    def cancel(self) -> None:
+        self.future.release()
+
+    def _start(self) -> None:
+        while True:
+            self.attempts_left -= 1
+            try:
+                self.future = self._submit(self.job.client, ship(self.job.client, self.job.call))
+                return
+            except (CancelledError, OSError):
+                if not self.attempts_left:
+                    raise
+                time.sleep(0.2)  # for the scheduler to notice the loss
+
+    def _submit(self, client: Any, call: Shipment) -> Any:
+        items, self.n_bytes = ship_for_one_task(client, self.items)
+        return client.submit(_run_batch, call, items, pure=False)
 
 
-_sent: WeakKeyDictionary[Resident, dict[str, Any]] = WeakKeyDictionary()
+class DelayedTrip(Trip):
+    """A trip for a list of items that Dask has yet to compute, and that never come here."""
+
+    def _submit(self, client: Any, call: Shipment) -> Any:
+        return client.submit(_run, call, client.compute(self.items), pure=False)
 
 
-def submitter(
-    client: Any, task: Callable[..., Any], shared: Sequence[Any]
-) -> tuple[Callable[[Any], Any], int]:
-    """A function that submits the task for one item, and the number of threads in the cluster."""
-    from distributed import Future
-
-    remote = [_send(client, argument) for argument in shared]
-
-    def submit(item: Any) -> Any:
-        own = item if isinstance(item, Future) else _Parcel(item)
-        return client.submit(_unpack_and_run, _Parcel(task), *remote, own, pure=False)
-
-    return submit, max(1, sum(client.nthreads().values()))
+class _Call(Resident):
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
 
 
-def _send(client: Any, argument: Any) -> Any:
-    known = _sent.setdefault(argument, {}) if isinstance(argument, Resident) else {}
-    if client.id not in known or known[client.id].status != "finished":
-        # Every worker gets a copy, so that the loss of one loses no input.
-        known[client.id] = client.scatter(_Parcel(argument), broadcast=True, hash=False)
-    return known[client.id]
+def _run_batch(call: Shipment, items: Shipment) -> tuple[list[Any], float, int]:
+    return _run(call, unpack(items))
 
 
-def _unpack_and_run(task: _Parcel, *arguments: Any) -> Any:
-    return task.content(*(a.content if isinstance(a, _Parcel) else a for a in arguments))
+def _run(call: Shipment, items: list[Any]) -> tuple[list[Any], float, int]:
+    from dask.sizeof import sizeof
+
+    function, started = unpack(call).function, time.perf_counter()
+    results = [function(item) for item in items]
+    return results, time.perf_counter() - started, sizeof(results)

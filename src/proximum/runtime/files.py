@@ -1,5 +1,6 @@
 """Write a file whole or not at all."""
 
+import errno
 import os
 import shutil
 import uuid
@@ -34,8 +35,22 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     except OSError as error:
         if error.errno is None or error.filename not in (None, str(draft)):
             raise
-        raise OSError(
-            error.errno, f"Could not write {path} ({error.strerror}); any earlier file is intact."
-        ) from error
+        raise _not_written(path, error) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def needing_room(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Name `path` if the disk fills up with the scratch files that lead to it."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename or error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            raise
+        raise _not_written(path, error) from error
+
+
+def _not_written(path: str | os.PathLike[str], error: OSError) -> OSError:
+    message = f"Could not write {path} ({error.strerror}); any earlier file is intact."
+    return OSError(error.errno, message)

@@ -42,7 +42,7 @@ def _usable() -> int:
 def container_limits(root: Path) -> list[int]:
     """The limits of this process's control groups and of those above them, versions 1 and 2."""
     limits = []
-    with suppress(FileNotFoundError):
+    with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, group = line.split(":", 2)
             if controllers and "memory" not in controllers.split(","):

@@ -10,7 +10,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -31,20 +30,19 @@ def each(
     task: Callable[..., T], shared: Sequence[Any], items: Sequence[Any], label: str
 ) -> Iterator[T]:
     """Yield ``task(*shared, item)`` for each item, in order."""
-    client = setting("client")
     if len(items) <= 1:
         return (task(*shared, item) for item in items)
-    # Settings do not follow a task to its thread or worker by themselves.
-    settings = {"memory": setting("memory"), "n_jobs": 1, "client": None, "progress": False}
-    if client is not None:
-        submit, width = cluster.submitter(client, partial(_under, settings, task), shared)
-        results: Iterator[T] = _in_order(submit, items, width)
+    settings = _task_settings()
+    call = partial(_under, settings, task, *shared)
+    if (client := setting("client")) is not None:
+        job = cluster.Job(client, call)
+        results: Iterator[T] = _from_cluster(job.batches(items), job.width)
     elif n_threads() == 1:
-        results = (_under(settings, task, *shared, item) for item in items)
+        results = (call(item) for item in items)
     else:
         dropped = settings["dropped"] = threading.Event()
-        submit = partial(_pool(n_threads()).submit, _under, settings, task, *shared)
-        results = _in_order(submit, items, n_threads(), dropped.set)
+        futures = map(partial(_pool(n_threads()).submit, call), items)
+        results = _in_order(futures, n_threads(), dropped.set)
     return tracked(results, len(items), label)
 
 
@@ -52,11 +50,10 @@ def each_delayed(
     task: Callable[..., T], shared: Sequence[Any], parts: Sequence[Any]
 ) -> Iterator[T]:
     """The same for items that Dask has yet to compute. On a cluster they never come here."""
-    client = setting("client")
-    if client is None:
+    if (client := setting("client")) is None:
         return (task(*shared, part.compute()) for part in parts)
-    submit, width = cluster.submitter(client, partial(_under, {"n_jobs": 1}, task), shared)
-    return _in_order(lambda part: submit(client.compute(part)), parts, width)
+    job = cluster.Job(client, partial(_under, _task_settings(), task, *shared))
+    return _from_cluster((cluster.DelayedTrip(job, [part]) for part in parts), job.width)
 
 
 def checkpoint() -> None:
@@ -72,20 +69,29 @@ def fill(
 
     Items are slices or tuples of slices. Threads write in place; workers send their part back.
     """
+    if setting("client") is None or len(items) <= 1:
+        return fill_here(task, shared, items, out, label)
     array: Any = out
-    if setting("client") is None:
-        deque(each(partial(_in_place, task, array), shared, items, label), maxlen=0)
-    else:
-        parts = [(item, array[item].shape, array.dtype) for item in items]
-        for item, part in zip(
-            items, each(partial(_apart, task), shared, parts, label), strict=True
-        ):
-            array[item] = part
+    parts = [(item, array[item].shape, array.dtype) for item in items]
+    for item, part in zip(items, each(partial(_apart, task), shared, parts, label), strict=True):
+        array[item] = part
+    return out
+
+
+def fill_here(
+    task: Callable[..., None], shared: Sequence[Any], items: Sequence[Any], out: T, label: str
+) -> T:
+    """`fill` on this machine, for work that takes less time than its data would to travel."""
+    with local(client=None):
+        deque(each(partial(_in_place, task, out), shared, items, label), maxlen=0)
     return out
 
 
 def interruptible(function: Callable[[], T]) -> T:
-    """Run one long library call aside, so that this thread still answers Ctrl-C."""
+    """Run one long library call aside, so that this thread still answers Ctrl-C.
+
+    The call must release the GIL, as numpy.linalg does and scipy.linalg does not.
+    """
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -98,56 +104,29 @@ def interruptible(function: Callable[[], T]) -> T:
     return outcome.result()
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread, whose idle workers would otherwise spin against the pool."""
-    guard = _blas_guard()
-    with guard.lock:
-        if guard.users == 0:
-            guard.limit = guard.controller.limit(limits=1, user_api="blas")
-        guard.users += 1
-    try:
-        yield
-    finally:
-        with guard.lock:
-            guard.users -= 1
-            if guard.users == 0:
-                guard.limit.restore_original_limits()
-
-
-class _BlasGuard:
-    """BLAS has one thread count for the process, so the last caller to leave restores it."""
-
-    def __init__(self) -> None:
-        from threadpoolctl import ThreadpoolController
-
-        self.controller = ThreadpoolController()
-        self.lock = threading.Lock()
-        self.users = 0
-        self.limit: Any = None
-
-
-@cache
-def _blas_guard() -> _BlasGuard:
-    return _BlasGuard()
-
-
 @cache
 def _pool(size: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, thread_name_prefix="proximum")
 
 
+def _task_settings() -> dict[str, Any]:
+    """Settings do not follow a task to its thread or worker by themselves."""
+    return {"memory": setting("memory"), "n_jobs": 1, "client": None, "progress": False}
+
+
+def _from_cluster(trips: Iterable[cluster.Trip], width: int) -> Iterator[Any]:
+    for results in _in_order(trips, width):
+        yield from results
+
+
 def _in_order(
-    submit: Callable[[Any], Any],
-    items: Iterable[Any],
-    width: int,
-    on_end: Callable[[], None] = lambda: None,
+    futures: Iterable[Any], width: int, on_end: Callable[[], None] = lambda: None
 ) -> Iterator[Any]:
     """Keep a few tasks ahead of the reader, so that unread results cannot pile up."""
     pending: deque[Any] = deque()
     try:
-        for item in items:
-            pending.append(submit(item))
+        for future in futures:
+            pending.append(future)
             if len(pending) > 2 * width:
                 yield pending.popleft().result()
         while pending:
@@ -180,7 +159,6 @@ def _apart(task: Callable[..., None], *arguments: Any) -> Any:
 def _forget_parent() -> None:
     """A forked child has neither the parent's threads nor its connection to the cluster."""
     _pool.cache_clear()
-    _blas_guard.cache_clear()
     if setting("client") is not None:
         config(client=None)
 

@@ -1,0 +1,117 @@
+"""`config` and the memory budget."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import proximum
+from proximum import runtime
+from proximum.runtime import memory, settings
+
+
+@pytest.fixture(autouse=True)
+def _fresh_process_settings(monkeypatch):
+    monkeypatch.setattr(settings, "_process", {})
+
+
+def elsewhere(function):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
+def test_a_call_holds_for_the_process_until_none_restores_the_default():
+    default = runtime.n_threads()
+    proximum.config(n_jobs=77, memory=5)
+    proximum.config(memory=6)
+    assert (elsewhere(runtime.n_threads), elsewhere(runtime.budget)) == (77, 6)
+    proximum.config(n_jobs=None)
+    assert (runtime.n_threads(), runtime.budget()) == (default, 6)
+
+
+def test_a_block_holds_for_its_thread_and_is_undone_by_any_exit():
+    proximum.config(memory=1)
+    with proximum.config(memory=2):
+        with pytest.raises(MemoryError), proximum.config(memory=3):
+            runtime.require_memory(4, "This", "Do less")
+        assert (runtime.budget(), elsewhere(runtime.budget)) == (2, 1)
+        proximum.config(memory=4)
+        assert runtime.budget() == 4
+    assert runtime.budget() == 1
+
+
+def test_blocks_in_several_threads_keep_apart():
+    barrier, default = threading.Barrier(4, timeout=60), runtime.budget()
+
+    def budget_inside(size):
+        with proximum.config(memory=size):
+            barrier.wait()
+            seen = list(runtime.each(lambda _: runtime.budget(), (), range(3), ""))
+            barrier.wait()
+        return seen
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(budget_inside, [1, 2, 3, 4])) == [[k] * 3 for k in (1, 2, 3, 4)]
+    assert runtime.budget() == default
+
+
+@pytest.mark.parametrize(
+    ("given", "n_bytes"), [(1e3, 1000), ("4 GB", 4 * 10**9), ("1.5MiB", 3 * 2**19), ("7", 7)]
+)
+def test_sizes(given, n_bytes):
+    with proximum.config(memory=given):
+        assert runtime.budget() == n_bytes
+
+
+def test_negative_jobs_count_back_from_every_core(monkeypatch):
+    monkeypatch.setattr(settings, "_n_cores", lambda: 8)
+    for n_jobs, expected in [(None, 8), (-1, 8), (-2, 7), (-99, 1)]:
+        with runtime.threads(n_jobs):
+            assert runtime.n_threads() == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(("n_jobs", value) for value in (0, 1.5, True)),
+        *(("memory", value) for value in (0, -1, "lots", float("nan"), True)),
+        ("progress", "yes"),
+        ("client", "local"),
+    ],
+)
+def test_a_bad_setting_is_refused_and_changes_nothing(name, value):
+    with pytest.raises((TypeError, ValueError), match=f"`{name}`"):
+        proximum.config(**{"n_jobs": 77, name: value})
+    assert settings.setting("n_jobs") is None
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        (
+            "0::/a/b",
+            {"a/b/memory.max": "max", "a/memory.max": "300", "memory.max": "500"},
+            [300, 500],
+        ),
+        ("0::/not/mounted", {"memory.max": "200\n"}, [200]),
+        ("3:cpu:/a\n2:memory:/a", {"memory/a/memory.limit_in_bytes": "100"}, [100]),
+        (None, {}, []),
+    ],
+)
+def test_container_limits(groups, files, expected, tmp_path):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | ({"proc/self/cgroup": groups} if groups else {})).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert memory.container_limits(tmp_path) == expected
+
+
+def test_the_default_budget_is_half_of_the_tightest_limit(monkeypatch):
+    monkeypatch.setattr(memory, "container_limits", lambda root: [2**63, 1000])
+    monkeypatch.setattr(memory, "_usable", memory._usable.__wrapped__)
+    assert runtime.budget() == 500
+
+
+def test_sizes_are_shown_to_three_digits():
+    shown = [*map(runtime.format_bytes, [0, 999, 999_600, 1.234e9, 8e12])]
+    assert shown == ["0 B", "999 B", "1 MB", "1.23 GB", "8 TB"]
