@@ -83,15 +83,15 @@ def list_mates(
                 indices[listed] = mates[k]
                 data[listed] = amount if member_weights is None else amount * member_weights[t, k]
                 listed += u(1)
-        for k in range(begin, listed):
-            before = sums[indices[k]]
-            sums[indices[k]] = before + data[k]
-            data[k] = before
-        for k in range(begin, listed):
-            is_new = data[k] == 0
-            indices[end] = indices[k]
+        for e in range(begin, listed):
+            before = sums[indices[e]]
+            sums[indices[e]] = before + data[e]
+            data[e] = before
+        for e in range(begin, listed):
+            is_new = data[e] == 0
+            indices[end] = indices[e]
             end += u(is_new)
-        for k in range(begin, end):
-            data[k] = sums[indices[k]]
-            sums[indices[k]] = 0
+        for e in range(begin, end):
+            data[e] = sums[indices[e]]
+            sums[indices[e]] = 0
         indptr[r + 1] = end

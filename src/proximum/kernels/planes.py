@@ -19,9 +19,11 @@ TREES_PER_STEP = 128
 u = np.uint64
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _count_bits(context: Any, word: Any) -> Any:
+def _population_count(context: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_count_bits: Any = intrinsic(_population_count)
 
 
 @kernel

@@ -23,7 +23,7 @@ def count_shared_pairs(
     is at most that floor, so no cell needs clearing between leaves.
     """
     run = np.empty((_RUN, LANES), lanes.dtype)
-    below = 0
+    below = np.int64(0)
     for k in range(len(floors)):
         below += np.int64(floors[k])
     for s in range(LANES):
