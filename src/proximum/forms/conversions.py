@@ -39,13 +39,13 @@ def sparsify(prox: Any, *, threshold: float = 0.05, n_jobs: int | None = None) -
     >>> bool(kept.to_sparse().data.min() > 0.5)
     True
     """
-    prox = checked_similarity(prox, "sparsify", symmetric=False)
+    given = checked_similarity(prox, "sparsify", symmetric=False)
     threshold = runtime.check_number(threshold, "threshold", 0, low_allowed=True)
-    lossless = threshold == 0 and prox.form.is_nonnegative
+    lossless = threshold == 0 and given.form.is_nonnegative
     with runtime.threads(n_jobs):
-        form = Sparse.build(prox.form, None if lossless else threshold)
-    origin = replace(prox.origin, threshold=max(threshold, prox.origin.threshold or 0.0))
-    return replace(prox, form=form, origin=origin)
+        form = Sparse.build(given.form, None if lossless else threshold)
+    origin = replace(given.origin, threshold=max(threshold, given.origin.threshold or 0.0))
+    return replace(given, form=form, origin=origin)
 
 
 def symmetrize(prox: Any, *, n_jobs: int | None = None) -> Proximity:
@@ -133,7 +133,8 @@ def nystrom(
         projection = np.ascontiguousarray(vectors[:, kept] / np.sqrt(values[kept]))
         factor = _project(form, rows, projection)
     source_diagonal = form.with_source_diagonal().diagonal()
-    for_new_rows = (among, projection) if given.ensemble and form.is_kernel else (None, None)
+    has_model = given.ensemble or given.origin.fingerprint  # or can get it back in `load`
+    for_new_rows = (among, projection) if has_model and form.is_kernel else (None, None)
     low_rank = LowRank(factor, factor, source_diagonal, *for_new_rows)
     return replace(given, form=low_rank, origin=replace(given.origin, landmarks=m))
 
@@ -145,7 +146,7 @@ def _project(form: Form, rows: Rows, projection: Floats) -> Floats:
     columns = Block.stack(runtime.each(Form.whole_rows, (form,), parts, "Reading landmarks"))
     out, spans = np.empty((n, projection.shape[1])), runtime.spans(n, 2048)
     shared = columns.to_scipy(n).T.tocsr(), projection / form.divisor
-    return runtime.fill(_project_rows, shared, spans, out, "Projecting")
+    return runtime.fill_here(_project_rows, shared, spans, out, "Projecting")
 
 
 def _project_rows(columns: Any, projection: Floats, span: slice, out: Floats) -> None:
@@ -176,7 +177,7 @@ def _landmarks(prox: Proximity, landmarks: Any, strata: Any, rng: np.random.Gene
 def allocate(sizes: Rows, count: int) -> Rows:
     """Share out `count` in proportion to `sizes` by largest remainder, at least one each."""
     quotas = sizes * count / sizes.sum()
-    shares = np.maximum(quotas.astype(np.int64), 1)
+    shares: Rows = np.maximum(quotas.astype(np.int64), 1)
     while shares.sum() > count:
         shares[np.argmax(np.where(shares > 1, shares - quotas, -np.inf))] -= 1
     shares[np.argsort(shares - quotas, kind="stable")[: count - shares.sum()]] += 1

@@ -8,6 +8,7 @@ from proximum import runtime
 from proximum.forms.block import Array, Block, Rows, on_common_cells
 from proximum.forms.form import Floats, Form, lazy, positions
 from proximum.forms.leaves import Leaves
+from proximum.forms.matrices import Sparse
 
 
 class Derived(Form):
@@ -145,7 +146,10 @@ class Symmetrized(Derived):
     def diagonal(self) -> Floats:
         return np.ones(self.shape[0])
 
-    def subset(self, rows: Rows) -> "Symmetrized":
+    def subset(self, rows: Rows) -> Form:
+        distinct, places = np.unique(rows, return_inverse=True)
+        if len(distinct) < len(rows):  # a row is at 1 from its copy, where the source says 0
+            return Sparse.build(self.subset(distinct)).subset(places)
         return Symmetrized(self.source.subset(rows), self.largest)
 
     def times(self, V: Floats) -> Floats:
@@ -163,7 +167,7 @@ class Symmetrized(Derived):
 
     @lazy
     def n_undefined(self) -> int:
-        return Form.n_undefined.compute(self) if self.source.n_undefined else 0  # type: ignore[attr-defined]
+        return self.count_undefined() if self.source.n_undefined else 0
 
     @lazy
     def _mirror(self) -> Form:

@@ -1,5 +1,6 @@
 """The primitives that every way of holding a matrix supplies."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -145,6 +146,9 @@ class Form(Stored, ABC):
     @lazy
     def n_undefined(self) -> int:
         """The pairs i < j without a value; for an asymmetric matrix, the cells."""
+        return self.count_undefined()
+
+    def count_undefined(self) -> int:
         counts = runtime.each(_count_nan, (self,), self.spans(self.is_sparse), "Checking pairs")
         return sum(counts)
 
@@ -157,7 +161,7 @@ class Form(Stored, ABC):
     @property
     def is_sparse(self) -> bool:
         """Whether scanning `sparse` rows beats scanning `raw` ones."""
-        return self.sparse_cost() * 8 < self.shape[1] * self.dtype.itemsize**0.5
+        return self.sparse_cost() * 8 < self.shape[1] * math.sqrt(self.dtype.itemsize)
 
     def whole_rows(self, rows: Rows) -> Block:
         return self.sparse(rows, np.zeros_like(rows))

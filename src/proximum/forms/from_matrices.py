@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import squareform
 
 from proximum import runtime
-from proximum.forms.block import Block
+from proximum.forms.block import Array, Block
 from proximum.forms.form import Floats
 from proximum.forms.labels import RowMatcher, checked_index, index_of
 from proximum.forms.matrices import Dense, Sparse
@@ -74,6 +74,8 @@ def from_dissimilarity(D: Any, *, index: Any = None) -> Proximity:
     >>> proximum.from_dissimilarity([1, 3, 2]).block([0])
     array([[0., 1., 3.]])
     """
+    if sparse.issparse(D):
+        raise TypeError("`D` is sparse, which leaves most distances unsaid. Give a dense matrix.")
     matrix = _symmetric(D, "D", condensed_ok=True)
     rounding = _rounding(D) * np.fmax.reduce(matrix, axis=None)
     if not (np.abs(matrix.diagonal()) <= rounding).all():
@@ -124,10 +126,17 @@ def on_same_rows(inputs: dict[str, Any]) -> tuple[list[Proximity], RowMatcher]:
     return in_line, matcher
 
 
+def as_array(values: Any) -> Array:
+    """As `np.asarray`, which alone would read the values under a mask."""
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        values = np.ma.filled(values.astype(np.float64), np.nan)
+    return np.asarray(values)
+
+
 def _labels(matrix: Any, index: Any, n: int) -> pd.Index | None:
     if index is not None:
         return checked_index(index, n)
-    if hasattr(matrix, "ids") and not isinstance(matrix, pd.DataFrame):
+    if hasattr(type(matrix), "redundant_form"):
         # scikit-bio makes up the ids "0", "1", ... for a matrix without labels.
         return None if matrix.ids == tuple(map(str, range(n))) else pd.Index(matrix.ids)
     return index_of(matrix) if isinstance(matrix, pd.DataFrame) else None
@@ -150,7 +159,7 @@ def _symmetric(given: Any, name: str, *, condensed_ok: bool = False) -> Floats:
         values = values.to_numpy(na_value=np.nan)
     elif hasattr(given, "redundant_form"):
         values = given.redundant_form()
-    values = np.asarray(values)
+    values = as_array(values)
     is_condensed = condensed_ok and values.ndim == 1
     n = int((1 + np.sqrt(1 + 8 * values.size)) / 2) if is_condensed else int(values.size**0.5)
     if not n or values.shape != ((n * (n - 1) // 2,) if is_condensed else (n, n)):
@@ -182,6 +191,8 @@ def _symmetric(given: Any, name: str, *, condensed_ok: bool = False) -> Floats:
 def _sparse_form(P: Any) -> Sparse:
     if P.ndim != 2 or P.shape[0] != P.shape[1] or not P.shape[0]:
         raise ValueError(f"`P` must be a square matrix, not of shape {P.shape}.")
+    if P.dtype.kind == "c":
+        raise TypeError(f"`P` must hold real numbers, not {P.dtype}.")
     matrix = sparse.csr_array(P, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
     scale = _finite(np.fmax.reduce(np.abs(matrix.data), initial=0), "P")

@@ -10,6 +10,7 @@ from proximum.engines import Ensemble, code_dtype, ensemble_of
 from proximum.forms.bagged import Gap, OutOfBag, per_leaf
 from proximum.forms.block import Array
 from proximum.forms.form import Floats, Form
+from proximum.forms.from_matrices import as_array
 from proximum.forms.labels import RowMatcher, checked_index, index_of
 from proximum.forms.leaves import Leaves
 from proximum.forms.matrices import Dense
@@ -183,19 +184,19 @@ def _form(
 
 def _renumbered(ids: Array) -> Leaves:
     spans = runtime.spans(ids.shape[1], max(8, 2**20 / len(ids)))
-    parts = list(runtime.each(_renumber, (ids,), spans, "Numbering leaves"))
+    parts = list(runtime.each(_renumber, (), [ids[:, span] for span in spans], "Numbering leaves"))
     n_leaves = np.concatenate([part.max(axis=1) for part in parts]).astype(np.int64) + 1
     return Leaves(np.concatenate(parts, dtype=code_dtype(n_leaves), casting="unsafe"), n_leaves)
 
 
-def _renumber(ids: Array, trees: slice) -> Array:
+def _renumber(ids: Array) -> Array:
     # By first appearance, so that the same partition gets the same codes from any engine.
-    codes = np.array([pd.factorize(tree)[0] for tree in ids[:, trees].T.copy()])
+    codes = np.array([pd.factorize(tree)[0] for tree in ids.T.copy()])
     return codes.astype(np.min_scalar_type(codes.max()))
 
 
 def _whole_numbers(values: Any, name: str) -> Array:
-    array = np.asarray(values)
+    array = as_array(values)
     if array.dtype == object:
         array = np.array(array.tolist())
     array = array[:, None] if array.ndim == 1 else array
@@ -208,7 +209,12 @@ def _whole_numbers(values: Any, name: str) -> Array:
         array.dtype.kind == "f" and np.isfinite(array).all() and (np.floor(array) == array).all()
     ):
         raise ValueError(f"`{name}` must hold whole numbers, with none missing.")
-    return array
+    if array.dtype == np.float64 and max(array.max(), -array.min()) > 2**53:
+        raise ValueError(
+            f"`{name}` holds numbers too large for floats to tell apart. "
+            "Give an array of one integer type."
+        )
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def _checked_weights(values: Any, length: int, name: str, unit: str) -> Floats | None:

@@ -30,7 +30,8 @@ class LargeLeaves:
     def pack(self, leaves: Leaves) -> Array:
         n_tiles, n_steps = math.ceil(leaves.n_rows / TILE), _n_steps(leaves)
         out = aligned_zeros((n_tiles, n_steps, 2, 4, TILE), np.uint64)
-        return runtime.fill(_pack, (leaves, self.labels), runtime.spans(n_tiles, 8), out, "Packing")
+        tiles = runtime.spans(n_tiles, 8)
+        return runtime.fill_here(_pack, (leaves, self.labels), tiles, out, "Packing")
 
     def add_matches(self, query_planes: Array, rows: Rows, first: int, out: Array) -> None:
         query = np.ascontiguousarray(query_planes[rows // TILE, :, :, :, rows % TILE])
@@ -51,7 +52,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.zeros(n_bytes + 64, np.uint8)
     start = -room.ctypes.data % 64
-    return room[start : start + n_bytes].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, room, start)
 
 
 def _label(leaves: Leaves) -> Array | None:

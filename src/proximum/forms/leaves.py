@@ -1,7 +1,5 @@
 """Which leaf each row reaches in each tree, and the look-ups built on that."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -38,21 +36,22 @@ class Leaves(Stored):
     def sizes(self) -> NDArray[np.uint32]:
         """The number of rows in each slot; 0 in those of absent rows."""
         out = np.empty(self.offsets[-1], np.uint32)
-        return runtime.fill(_count, (self,), self._slot_spans(), out, "Sizing leaves")
+        return runtime.fill_here(_count, (self,), self._slot_spans(), out, "Sizing leaves")
 
     @lazy
     def starts(self) -> NDArray[np.uint32]:
         """Where each slot begins in its tree's `members`."""
         # The sums wrap around at 2**32, which leaves their differences within a tree right.
-        starts = np.cumsum(self.sizes, dtype=np.uint32) - self.sizes
-        return starts - self.by_slot(starts[self.offsets[:-1]])
+        starts: NDArray[np.uint32] = np.cumsum(self.sizes, dtype=np.uint32) - self.sizes
+        starts -= self.by_slot(starts[self.offsets[:-1]])
+        return starts
 
     @lazy
     def members(self) -> Array:
         """For each tree, the rows leaf by leaf."""
         out = np.empty(self.codes.shape, np.uint16 if self.n_rows <= 2**16 else np.uint32)
         shared = self, self.starts
-        return runtime.fill(_sort, shared, self.tree_spans(), out, "Indexing leaves")
+        return runtime.fill_here(_sort, shared, self.tree_spans(), out, "Indexing leaves")
 
     @lazy
     def mates_per_row(self) -> float:
@@ -69,7 +68,7 @@ class Leaves(Stored):
         return np.repeat(of_tree, self.n_leaves + 1)
 
     def present(self) -> NDArray[np.bool_]:
-        return np.less(self.codes, self._absent())
+        return self.codes < self._absent()
 
     def only(self, keep: NDArray[np.bool_]) -> "Leaves":
         """The same leaves, with a row absent from a tree wherever `keep` is false."""
@@ -85,7 +84,7 @@ class Leaves(Stored):
         """Sum the rows of V by slot."""
         out = np.empty((self.offsets[-1], V.shape[1]))
         spans = self._slot_spans(V.shape[1])
-        runtime.fill(_sum, (self, weights, V), spans, out, "Summing leaves")
+        runtime.fill_here(_sum, (self, weights, V), spans, out, "Summing leaves")
         out[self.offsets[1:] - 1] = 0
         return out
 
@@ -95,7 +94,7 @@ class Leaves(Stored):
         # Every task reads all of `by_slot`, so tasks are few.
         rows = np.clip(self.n_rows / runtime.n_threads() / 2 + 1, 1024, 2**16 / out.shape[1] ** 0.5)
         spans = runtime.spans(self.n_rows, rows)
-        return runtime.fill(_spread, (self, weights, by_slot), spans, out, "Spreading totals")
+        return runtime.fill_here(_spread, (self, weights, by_slot), spans, out, "Spreading totals")
 
     def tree_spans(self, work_per_cell: float = 1) -> list[slice]:
         cells = CELLS_PER_TASK * (1 if self.codes.size * work_per_cell > 2**24 else 0.25)
@@ -110,7 +109,7 @@ class Leaves(Stored):
         first, last = np.searchsorted(self.offsets, [slots.start, slots.stop])
         return slice(first, last), self.offsets[first : last + 1]
 
-    def _absent(self) -> Any:
+    def _absent(self) -> Array:
         return self.n_leaves.astype(self.codes.dtype)[:, None]
 
 

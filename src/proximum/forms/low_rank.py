@@ -50,7 +50,8 @@ class LowRank(Form):
         # One call, because blocks of a product need not round alike in the two triangles.
         left = self.left.astype(dtype, copy=False)
         right = left if self.symmetric else self.right.astype(dtype, copy=False)
-        return runtime.interruptible(lambda: left @ right.T)
+        matrix: Array = runtime.interruptible(lambda: left @ right.T)
+        return matrix
 
     def factor(self) -> Floats:
         return self.left

@@ -31,7 +31,7 @@ class Dense(Form):
     def times(self, V: Floats) -> Floats:
         out = np.empty((len(self.matrix), V.shape[1]))
         with runtime.serial_blas():
-            return runtime.fill(_dense_times, (self, V), self.spans(), out, "Multiplying")
+            return runtime.fill_here(_dense_times, (self, V), self.spans(), out, "Multiplying")
 
 
 class Sparse(Form):
@@ -57,7 +57,7 @@ class Sparse(Form):
         return len(self.data)
 
     @lazy
-    def is_nonnegative(self) -> bool:  # type: ignore[override]
+    def is_nonnegative(self) -> bool:
         return not np.fmin.reduce(self.data, initial=0) < 0
 
     @classmethod

@@ -49,7 +49,7 @@ class Proximity(Described):
     array([[1., 0.]])
     """
 
-    # These three serve the rest of the library and are not public.
+    # All but `index` serve the rest of the library and are not public.
     form: Form
     origin: Origin
     index: pd.Index | None = None
@@ -137,15 +137,24 @@ class Proximity(Described):
         """The product with a vector or matrix. Leaves give it in time linear in the rows."""
         index = V.index if isinstance(V, pd.Series | pd.DataFrame) else None
         values = np.asarray(V.toarray() if sparse.issparse(V) else V)
-        if values.ndim not in (1, 2) or values.dtype.kind == "c":
-            raise ValueError(f"`V` must be a real vector or matrix, not shape {values.shape}.")
+        if values.ndim not in (1, 2):
+            raise ValueError(f"`V` must be a vector or a matrix, not of shape {values.shape}.")
+        if values.dtype.kind not in "biufO":
+            raise TypeError(f"`V` must hold real numbers, not {values.dtype}.")
         order = self.matcher().order(len(values), index, "V")
         values = (values if order is None else values[order]).astype(np.float64, order="C")
         self.require_defined("A product")
+        if not values.size:
+            return np.empty(values.shape)
         return self.form.times(values.reshape(len(self), -1)).reshape(values.shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Proximity, (self.form, self.lasting_origin(), self.index)
+
+    def __copy__(self, memo: Any = None) -> "Proximity":
+        return self  # it is immutable, and a copy by way of `__reduce__` would lose the model
+
+    __deepcopy__ = __copy__
 
     def lasting_origin(self) -> Origin:
         """The origin, with what is needed to recognise the model later."""

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -73,10 +73,9 @@ def proximity_stream(
             return build(np.concatenate(list(found()), axis=1))
         runtime.check_writable(path)
         folder = Path(path).resolve().parent  # the system's temporary folder may be in memory
-        with tempfile.TemporaryFile(dir=folder) as whole:
-            with tempfile.TemporaryFile(dir=folder) as spool:
-                codes = _join_on_disk(found(), spool, whole)
-            storage.write(build(codes), path, mapped=True)
+        with runtime.needing_room(path):
+            codes = _join_on_disk(found(), folder)
+        storage.write(build(codes), path, mapped=True)
         return replace(storage.load(path), ensemble=ensemble)
 
 
@@ -114,17 +113,18 @@ def _joined(indexes: list[pd.Index | None]) -> pd.Index | None:
     return labelled[0].append(labelled[1:])
 
 
-def _join_on_disk(parts: Iterable[Codes], spool: IO[bytes], whole: IO[bytes]) -> Codes:
+def _join_on_disk(parts: Iterable[Codes], folder: Path) -> Codes:
     """Join batches into one mapped array. Plain writes turn a full disk into an error."""
-    widths = []
-    for part in parts:
-        spool.write(part.data)
-        widths.append(part.shape[1])
-    n_trees, size = len(part), part.itemsize
-    starts = np.cumsum([0, *widths]).tolist()
-    for t in range(n_trees):
-        for start, width in zip(starts, widths, strict=False):
-            spool.seek((start * n_trees + t * width) * size)
-            whole.write(spool.read(width * size))
-    whole.flush()
-    return np.asarray(np.memmap(whole, part.dtype, "r", shape=(n_trees, starts[-1])))
+    with tempfile.TemporaryFile(dir=folder) as spool, tempfile.TemporaryFile(dir=folder) as whole:
+        widths = []
+        for part in parts:
+            spool.write(np.ascontiguousarray(part).data)
+            widths.append(part.shape[1])
+        n_trees, size = len(part), part.itemsize
+        starts = np.cumsum([0, *widths]).tolist()
+        for t in range(n_trees):
+            for start, width in zip(starts, widths, strict=False):
+                spool.seek((start * n_trees + t * width) * size)
+                whole.write(spool.read(width * size))
+        whole.flush()
+        return np.asarray(np.memmap(whole, part.dtype, "r", shape=(n_trees, starts[-1])))

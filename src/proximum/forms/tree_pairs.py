@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from proximum import runtime
 from proximum.forms.block import Array
+from proximum.forms.form import Stored, lazy
 from proximum.forms.leaves import Leaves
 from proximum.kernels.tree_pairs import LANES, count_shared_pairs
 
@@ -15,24 +16,29 @@ _STEPS_PER_TASK = 2**28
 
 def shared_pairs(a: Leaves, b: Leaves) -> NDArray[np.int64]:
     """For tree t of `a` and tree s of `b`, how many pairs i < j share a leaf in both."""
-    lanes = runtime.spans(b.n_trees, LANES)
+    lanes = _InLanes(b)
+    _ = lanes.codes  # before several threads need them
     # Each task sorts its trees of `a` afresh, so that no index of a whole forest is ever held.
     group = np.clip(_STEPS_PER_TASK / (a.n_rows * b.n_trees), 8, math.ceil(a.n_trees / 16) + 7)
     out = np.empty((a.n_trees, b.n_trees), np.int64)
-    shared = a, _InLanes(b, lanes), a is b
+    shared = a, lanes, a is b
     runtime.fill(_count, shared, runtime.spans(a.n_trees, group), out, "Comparing trees")
     return np.triu(out) + np.triu(out, 1).T if a is b else out
 
 
-class _InLanes(runtime.Resident):
+class _InLanes(Stored):
     """The codes of a forest as (row, tree) for each group of trees, the last group padded."""
 
-    def __init__(self, leaves: Leaves, groups: list[slice]) -> None:
-        self.groups = groups
-        out = np.empty((len(groups), leaves.n_rows, LANES), leaves.codes.dtype)
-        self.codes = runtime.fill(_transpose, (leaves,), runtime.spans(len(out), 1), out, "Packing")
+    def __init__(self, leaves: Leaves) -> None:
+        self.leaves, self.groups = leaves, runtime.spans(leaves.n_trees, LANES)
         padded = np.append(leaves.n_leaves, np.ones(-leaves.n_trees % LANES, np.int64))
         self.offsets = np.cumsum(np.pad(padded.reshape(-1, LANES), ((0, 0), (1, 0))), axis=1)
+
+    @lazy
+    def codes(self) -> Array:
+        out = np.empty((len(self.groups), self.leaves.n_rows, LANES), self.leaves.codes.dtype)
+        groups = runtime.spans(len(out), 1)
+        return runtime.fill_here(_transpose, (self.leaves,), groups, out, "Packing")
 
 
 def _transpose(leaves: Leaves, group: slice, out: Array) -> None:

@@ -151,7 +151,7 @@ class TreeWeighted(TreeSum):
         self.divisor = float(np.cumsum(tree_weights)[-1])
 
     @lazy
-    def leaf_weights(self) -> Floats:  # type: ignore[override]
+    def leaf_weights(self) -> Floats:
         return self.reference.by_slot(self.tree_weights)
 
     def diagonal(self) -> Floats:

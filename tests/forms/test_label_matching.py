@@ -1,0 +1,103 @@
+"""Labels travel: when rows are matched by label, when by position, and when not at all."""
+
+import naive
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from form_cases import BAGS, LABELS, LEAVES, N, case, fitted
+from numpy.testing import assert_allclose, assert_array_equal
+from skbio import DistanceMatrix
+
+import proximum
+from proximum.forms.from_matrices import on_same_rows
+from proximum.forms.labels import RowMatcher
+
+SHUFFLE = np.random.default_rng(0).permutation(N)
+
+
+def in_line(ours, theirs):
+    """The values 0, 1, 2 under the labels `theirs`, as a product sees them."""
+    values = np.arange(3) if theirs is None else pd.Series(np.arange(3), theirs)
+    return (proximum.from_leaves([0, 1, 2], index=ours) @ values).tolist()
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        (list("abc"), list("cab"), [1, 2, 0]),
+        ([2, 0, 1], [1, 2, 0], [1, 2, 0]),
+        (list("aab"), list("aab"), [0, 1, 2]),
+        (None, list("cab"), [0, 1, 2]),
+        (None, [2, 0, 1], [0, 1, 2]),
+        (list("cab"), None, [0, 1, 2]),
+        (range(3), list("cab"), [0, 1, 2]),
+        ([9, 8, 7], range(3), [0, 1, 2]),
+        ([(1, "a"), (1, "b"), (2, "a")], pd.Index([(2, "a"), (1, "a"), (1, "b")]), [1, 2, 0]),
+        (pd.CategoricalIndex(list("abc")), list("cab"), [1, 2, 0]),
+    ],
+)
+def test_rows_are_matched(ours, theirs, expected):
+    assert in_line(ours, theirs) == expected
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "message"),
+    [
+        (range(3), [2, 0, 1], r"\.loc.*\.to_numpy\(\)"),
+        ([2, 0, 1], range(3), r"\.loc.*\.to_numpy\(\)"),
+        (list("abc"), list("abd"), r"only in `prox`: \['c'\]; only in `V`: \['d'\]"),
+        (list("aab"), list("aba"), r"repeated: \['a'\]"),
+        ([1, 2, 3], list("123"), r"only in `prox`: \[1, 2, 3\]"),
+    ],
+)
+def test_a_mismatch_is_an_error(ours, theirs, message):
+    with pytest.raises(ValueError, match=message):
+        in_line(ours, theirs)
+
+
+def test_proximities_are_aligned_with_the_first_that_has_labels():
+    prox, P = case("oob")
+    found, _ = on_same_rows({"a": P, "b": prox, "c": prox.subset(SHUFFLE)})
+    for each in found:
+        assert_array_equal(each.to_numpy(), P)
+
+
+def test_tables_and_vectors_of_any_library():
+    matcher, expected = RowMatcher(3, pd.Index(list("abc"))), {"v": [1, 2, 3]}
+    shuffled = pd.DataFrame({"v": [3, 1, 2]}, list("cab"))
+    for table in (shuffled, {"v": shuffled.v}, pl.DataFrame(expected), expected):
+        assert matcher.table(table, "data").to_dict("list") == expected
+    groups, levels = matcher.groups(pl.Series(["y", "x", "y"]), "y")
+    assert ([group.tolist() for group in groups], levels.tolist()) == ([[1], [0, 2]], ["x", "y"])
+    with pytest.raises(ValueError, match="missing in 1 of 3 rows"):
+        matcher.groups([1, None, 2], "y")
+
+
+def test_a_labelled_mask_is_aligned():
+    mask = pd.Series(np.arange(N) < 4, LABELS).iloc[SHUFFLE]
+    assert case("inbag")[0].subset(mask).index.equals(LABELS[:4])
+
+
+def test_labelled_bags_are_aligned():
+    leaves, bags = pd.DataFrame(LEAVES, LABELS), pd.DataFrame(BAGS, LABELS).iloc[SHUFFLE]
+    prox = proximum.from_leaves(leaves, inbag=bags, kind="oob")
+    assert_array_equal(prox.to_numpy(), naive.proximity(LEAVES, "oob", BAGS))
+
+
+def test_the_columns_of_a_frame_follow_its_rows():
+    prox, P = case("inbag")
+    found = proximum.from_matrix(prox.to_frame().iloc[:, SHUFFLE])
+    assert found.index.equals(LABELS)
+    assert_array_equal(found.to_numpy(), P)
+
+
+def test_labels_come_from_frames_and_from_scikit_bio():
+    model, X, _, _ = fitted()
+    assert proximum.as_proximity(model, X).index.equals(X.index)
+    assert proximum.as_proximity(model, pl.DataFrame(X.to_dict("list"))).index is None
+    D = case("distance")[1]
+    named = proximum.from_dissimilarity(DistanceMatrix(D, LABELS))
+    assert named.index.tolist() == LABELS.tolist()
+    assert_allclose(named.to_numpy(), D)
+    assert proximum.from_dissimilarity(DistanceMatrix(D)).index is None
