@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from proximum import runtime
 from proximum.forms import Proximity, from_dissimilarity
@@ -92,11 +91,15 @@ def is_euclidean(D: Any) -> bool:
     prox = _as_proximity(D)
     if prox.form.with_source_diagonal().is_kernel:
         return True
+    require_dense(len(prox), 3, "Testing the distances")
     matrix = double_centre(prox)
     # Cholesky's method succeeds just if no eigenvalue is below minus what the diagonal gains.
     matrix.flat[:: len(matrix) + 1] += 1e-9 * np.linalg.norm(matrix) or 1.0
-    _, failed = runtime.interruptible(lambda: linalg.lapack.dpotrf(matrix.T, overwrite_a=True))
-    return not failed
+    try:
+        runtime.interruptible(lambda: np.linalg.cholesky(matrix))
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def _as_proximity(D: Any) -> Proximity:

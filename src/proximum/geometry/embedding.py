@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from proximum import runtime
 from proximum.forms import Proximity
@@ -16,8 +14,10 @@ from proximum.forms.from_matrices import checked
 from proximum.forms.matrices import ready_for_products
 from proximum.forms.proximity import require_dense
 from proximum.geometry import gower
+from proximum.geometry.lanczos import largest_eigenpairs
 
 _FEW_ROWS = 256  # up to here the dense solver is as fast, and compiles nothing more
+_MANY_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +61,7 @@ class Embedding(Described):
         return pd.DataFrame(self.coordinates, self.index, columns, copy=True)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
-        return np.array(self.coordinates, dtype, copy=copy)
+        return np.array(self.coordinates, dtype, copy=copy is not False)
 
     def _describe(self) -> Description:
         n, k = self.coordinates.shape
@@ -108,8 +108,12 @@ def embedding(
         raise ValueError(f"`k` is {k}, but it must be below the number of rows, {n}.")
     with runtime.threads(n_jobs):
         similarity = gower.similarity(prox, transform, "An embedding")
-        solve = _dense_axes if n <= _FEW_ROWS or 4 * k > n else _lanczos_axes
-        values, vectors, means, trace = solve(similarity, k)
+        if n <= _FEW_ROWS or 4 * k > n:
+            values, vectors, means, trace = _dense_axes(similarity, k)
+        else:
+            # Equal eigenvalues take an exact symmetry, which trees fitted to many rows lack.
+            may_repeat = n <= _MANY_ROWS or prox.engine in (None, "leaves")
+            values, vectors, means, trace = _lanczos_axes(similarity, k, may_repeat)
 
     values, vectors = values[::-1].copy(), vectors[:, ::-1]
     values[np.abs(values) < 1e-12 * values[0]] = 0
@@ -127,18 +131,16 @@ def embedding(
 def _dense_axes(form: Form, k: int) -> tuple[Floats, Floats, Floats, float]:
     n = form.shape[0]
     if n > _FEW_ROWS:
-        require_dense(n, 4, f"An embedding in {k:,} dimensions")
+        require_dense(n, 5, f"An embedding in {k:,} dimensions")
     matrix = form.to_numpy()
     means = matrix.mean(axis=1)
     trace = gower.total_variation(form, means, "An embedding")
     with runtime.serial_blas():
-        values, vectors = runtime.interruptible(
-            lambda: linalg.eigh(gower.centred(matrix), driver="evd")
-        )
+        values, vectors = runtime.interruptible(lambda: np.linalg.eigh(gower.centred(matrix)))
     return values[-k:], vectors[:, -k:], means, trace
 
 
-def _lanczos_axes(form: Form, k: int) -> tuple[Floats, Floats, Floats, float]:
+def _lanczos_axes(form: Form, k: int, may_repeat: bool) -> tuple[Floats, Floats, Floats, float]:
     n = form.shape[0]
     if k > 10:
         runtime.require_memory(32 * n * k, f"An embedding in {k:,} dimensions", "Lower `k`")
@@ -149,13 +151,10 @@ def _lanczos_axes(form: Form, k: int) -> tuple[Floats, Floats, Floats, float]:
     with runtime.steps("Embedding", expected=max(2 * k + 1, 20) + 1) as step:
 
         def gower_times(v: Floats) -> Floats:
-            product = form.times((v - v.mean()).reshape(n, 1))[:, 0]
+            product: Floats = form.times((v - v.mean()).reshape(n, 1))[:, 0]
             step()
-            return (product - product.mean()) / (2 * trace)
+            return (product - float(product.mean())) / (2 * trace)
 
-        operator = LinearOperator((n, n), gower_times, dtype=np.float64)
-        start = np.random.default_rng(0).standard_normal(n)
         with runtime.serial_blas():
-            values, vectors = eigsh(operator, k, which="LA", v0=start, tol=1e-11)
-    order = np.argsort(values)
-    return values[order] * trace, vectors[:, order], means, trace
+            values, vectors = largest_eigenpairs(gower_times, n, k, may_repeat=may_repeat)
+    return values * trace, vectors, means, trace

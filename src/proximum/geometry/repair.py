@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from proximum import runtime
 from proximum.forms import Proximity
@@ -44,13 +43,13 @@ def make_psd(prox: Any, *, method: str = "clip", rescale: bool = False) -> Proxi
     runtime.check_choice(method, "method", ("clip", "flip", "shift"))
     if given.form.is_kernel:
         return given
-    require_dense(len(given), 2 if method == "shift" else 4, "Repairing the matrix")
+    require_dense(len(given), 2 if method == "shift" else 5, "Repairing the matrix")
     given.require_defined("A repair")
     matrix = given.to_numpy()
     if method == "shift":
-        values = runtime.interruptible(lambda: linalg.eigvalsh(matrix, check_finite=False))
+        values = runtime.interruptible(lambda: np.linalg.eigvalsh(matrix))
     else:
-        values, vectors = runtime.interruptible(lambda: linalg.eigh(matrix, driver="evd"))
+        values, vectors = runtime.interruptible(lambda: np.linalg.eigh(matrix))
     if values[0] >= -1e-12 * np.abs(values).max():
         return replace(given, form=Dense(matrix, is_kernel=True))
 

@@ -175,9 +175,10 @@ def _euclidean(prox: Proximity) -> bool | None:
         return True
     for limit in _EUCLIDEAN_TRIALS:
         part = prox.sample(limit)
-        if 16 * len(part) ** 2 > runtime.budget() or part.form.n_undefined:
+        if 24 * len(part) ** 2 > runtime.budget() or part.form.n_undefined:
             break
-        if (prox.kind == "matrix" and gower.too_similar(part.form)) or not is_euclidean(part):
+        form = part.form.with_source_diagonal()
+        if (prox.kind == "matrix" and gower.too_similar(form)) or not is_euclidean(part):
             return False
         if part is prox:
             return True
