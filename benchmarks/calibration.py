@@ -1,0 +1,228 @@
+"""How often each test rejects at 5% with its default settings, as a Markdown table.
+
+    python benchmarks/calibration.py                     # everything, on one core
+    python benchmarks/calibration.py compare --runs 200  # the names that start with "compare"
+
+The exit status is 1 if a rate misses its target. docs/calibration.md explains the scenarios.
+"""
+
+import argparse
+import math
+import sys
+import zlib
+from collections.abc import Callable
+from functools import cached_property, partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from threadpoolctl import threadpool_limits
+from tqdm import trange
+
+import proximum
+
+LEVEL = 0.05
+TRUE_NULL, POWER = (0.03, 0.07), (0.9, 1.0)
+ROWS, COLUMNS, TREES = 120, 5, 40
+ADDITIVE_ROWS = 40
+
+
+class Sample:
+    """Normal features around `shift`, labels that follow two of them, and a forest of the two."""
+
+    def __init__(self, rng, shift=0.0):
+        noise = rng.normal(size=(ROWS, COLUMNS))
+        self.X = noise + np.reshape(shift, (-1, 1))
+        self.y = self.X[:, 0] + self.X[:, 1] + rng.normal(size=ROWS) > 0
+        self.seed = int(rng.integers(2**31))
+
+    def proximity(self, *, X=None, y=None, seed=None, trees=TREES, kind="inbag"):
+        """Fit the forest, with whatever is given in place of the sample's own."""
+        X, y = self.X if X is None else X, self.y if y is None else y
+        forest = RandomForestClassifier(trees, random_state=self.seed if seed is None else seed)
+        return proximum.as_proximity(forest.fit(X, y), X, kind=kind)
+
+    @cached_property
+    def inbag(self):
+        return self.proximity()
+
+
+class Run:
+    """One simulated study. Scenarios share its forests, since fitting is most of the work."""
+
+    def __init__(self, number):
+        self.number = number
+        self.unrelated = [Sample(self.rng(f"unrelated {k}")) for k in range(3)]
+        self.site = np.arange(ROWS) % 3
+        self.by_site = [Sample(self.rng(f"site {k}"), self.site - 1.0) for k in range(2)]
+
+    def rng(self, purpose):
+        """A stream for each purpose, so that no result depends on which scenarios are chosen."""
+        return np.random.default_rng([self.number, zlib.crc32(purpose.encode())])
+
+    @cached_property
+    def sharing_a_covariate(self):
+        """The covariate, and two forests whose other features and noise are their own."""
+        rng = self.rng("covariate")
+        shared, found = rng.normal(size=ROWS), []
+        for _ in range(2):
+            X = np.column_stack([shared, rng.normal(size=(ROWS, COLUMNS - 1))])
+            y = shared + X[:, 1] + rng.normal(size=ROWS)
+            forest = RandomForestRegressor(TREES, random_state=rng.integers(2**31))
+            found.append(proximum.as_proximity(forest.fit(X, y), X))
+        return shared, *found
+
+    @cached_property
+    def fitted_to_noise(self):
+        """Labels that nothing predicts, and their forest: enough trees to define every pair."""
+        rng = self.rng("noise")
+        X, y = rng.normal(size=(ROWS, COLUMNS)), rng.integers(2, size=ROWS)
+        return RandomForestClassifier(150, random_state=rng.integers(2**31)).fit(X, y), X, y
+
+
+def unrelated(run, rng, test, **options):
+    a, b, _ = run.unrelated
+    return test(a.inbag, b.inbag, rng=rng, **options).pvalue
+
+
+def within_sites(run, rng):
+    a, b = run.by_site
+    return proximum.mantel_test(a.inbag, b.inbag, strata=run.site, rng=rng).pvalue
+
+
+def undefined_pairs(run, rng):
+    # A pair is out of bag in 13% of the trees, so 15 trees leave about 11% of the pairs undefined.
+    a, b = (sample.proximity(trees=15, kind="oob") for sample in run.unrelated[:2])
+    return proximum.mantel_test(a, b, rng=rng).pvalue
+
+
+N_PAIRS = math.comb(ADDITIVE_ROWS, 2)
+PAIRS = {
+    "normal": lambda sample, rng: rng.normal(size=N_PAIRS),
+    "skewed": lambda sample, rng: rng.exponential(size=N_PAIRS) ** 2,
+    "distances": lambda sample, rng: -pdist(rng.normal(size=(ADDITIVE_ROWS, 2))),
+    "forest": lambda sample, rng: sample.inbag.to_numpy()[np.triu_indices(ADDITIVE_ROWS, 1)],
+}
+
+
+def additive(run, rng, given, noise):
+    """A = C + E and B = C + F, where C, E and F are independent and equally variable."""
+    sorts = zip((given, noise, noise), run.unrelated, strict=True)
+    c, e, f = (x / x.std() for x in (PAIRS[sort](sample, rng) for sort, sample in sorts))
+    a, b, c = (squareform(x - x.max()) + np.eye(ADDITIVE_ROWS) for x in (c + e, c + f, c))
+    return proximum.mantel_test(a, b, given=c, rng=rng).pvalue
+
+
+def shared_covariate(run, rng, band=None):
+    shared, a, b = run.sharing_a_covariate
+    given = proximum.from_dissimilarity(pdist(shared[:, None]))
+    strata = None if band is None else shared.argsort().argsort() // band
+    return proximum.mantel_test(a, b, given=given, strata=strata, rng=rng).pvalue
+
+
+def null_term(run, rng, terms, copied=0.0, **options):
+    """The site shapes the forest. `null` is a random factor that copies it in a share of rows."""
+    null = np.where(rng.random(ROWS) < copied, run.site, rng.integers(3, size=ROWS))
+    data = {"null": null.astype(str), "site": run.site.astype(str)}
+    result = proximum.permanova(run.by_site[0].inbag, terms, data, rng=rng, **options)
+    return result.table.pvalue["null"]
+
+
+def training_outcome(run, rng, kind):
+    forest, X, y = run.fitted_to_noise
+    prox = proximum.as_proximity(forest, X, kind=kind)
+    return proximum.permanova(prox, y, rng=rng).table.pvalue["group"]
+
+
+def refit(run, rng, *, reseed=True, permute=False, flipped=0.0):
+    sample = run.unrelated[0]
+    # Rolling never leaves the columns as they were, which would make the two forests identical.
+    X = np.roll(sample.X, rng.integers(1, COLUMNS), axis=1) if permute else sample.X
+    y = sample.y ^ (rng.permutation(ROWS) < flipped * ROWS)
+    other = sample.proximity(X=X, y=y, seed=rng.integers(2**31) if reseed else None)
+    return proximum.compare(sample.inbag, other, rng=rng).pvalue
+
+
+class Scenario(NamedTuple):
+    pvalue: Callable[[Run, np.random.Generator], float]
+    target: tuple[float, float] | None = TRUE_NULL  # None where the test is known not to hold
+    runs: int = 1000
+
+
+SCENARIOS = {
+    "mantel-pearson": Scenario(partial(unrelated, test=proximum.mantel_test)),
+    "mantel-spearman": Scenario(partial(unrelated, test=proximum.mantel_test, method="spearman")),
+    "mantel-strata": Scenario(within_sites),
+    "mantel-undefined-pairs": Scenario(undefined_pairs),
+    **{
+        f"partial-{given}-{noise}": Scenario(
+            partial(additive, given=given, noise=noise),
+            runs=1000 if "forest" in (given, noise) else 2000,
+        )
+        for given, noise in product(["normal", "distances", "forest"], PAIRS)
+    },
+    "permanova-alone": Scenario(partial(null_term, terms="~ null")),
+    "permanova-before-strong": Scenario(partial(null_term, terms="~ null + site")),
+    "permanova-correlated": Scenario(partial(null_term, terms="~ null + site", copied=0.6)),
+    "protest": Scenario(partial(unrelated, test=proximum.protest)),
+    "compare-reseed": Scenario(refit),
+    "compare-permuted-columns": Scenario(partial(refit, reseed=False, permute=True)),
+    "compare-flipped-labels": Scenario(partial(refit, flipped=0.1), POWER),
+    "limit-sequential": Scenario(partial(null_term, terms="~ null + site", by="terms"), None),
+    "limit-covariate": Scenario(shared_covariate, None),
+    "limit-covariate-strata": Scenario(partial(shared_covariate, band=4), None),
+    "limit-outcome-inbag": Scenario(partial(training_outcome, kind="inbag"), None),
+    "limit-outcome-oob": Scenario(partial(training_outcome, kind="oob"), None),
+}
+
+
+def simulate(scenarios):
+    """The p-values of each scenario."""
+    pvalues = {name: [] for name in scenarios}
+    for number in trange(max(scenario.runs for scenario in scenarios.values()), disable=None):
+        run = Run(number)
+        for name, scenario in scenarios.items():
+            if number < scenario.runs:
+                pvalues[name].append(scenario.pvalue(run, run.rng(name)))
+    return pvalues
+
+
+def report(pvalues):
+    """Print the table, and return whether every rate met its target."""
+    print("| Scenario | Runs | Rejected | Standard error | Target |\n|---|--:|--:|--:|---|")
+    all_met = True
+    for name, found in pvalues.items():
+        if np.isnan(found).any():
+            raise ValueError(f"{name} gave no p-value in {np.isnan(found).sum()} runs.")
+        rate, target = np.mean(np.array(found) <= LEVEL), SCENARIOS[name].target
+        error = math.sqrt(rate * (1 - rate) / len(found))
+        met = target is None or target[0] <= rate <= target[1]
+        verdict = "{:.0%} to {:.0%}".format(*target) + ", **missed**" * (not met) if target else ""
+        print(f"| `{name}` | {len(found):,} | {rate:.1%} | {error:.1%} | {verdict or 'none'} |")
+        all_met &= met
+    return all_met
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", help=f"or their beginnings: {', '.join(SCENARIOS)}")
+    parser.add_argument("--runs", type=int, help="for every scenario (default: 1,000 or 2,000)")
+    args = parser.parse_args()
+    if args.runs is not None and args.runs < 1:
+        parser.error(f"--runs must be at least 1, not {args.runs}")
+    for start in args.names:
+        if not any(name.startswith(start) for name in SCENARIOS):
+            parser.error(f"no scenario starts with {start!r}; --help lists them")
+    chosen = {
+        name: scenario._replace(runs=args.runs or scenario.runs)
+        for name, scenario in SCENARIOS.items()
+        if name.startswith(tuple(args.names) or "")
+    }
+    with proximum.config(n_jobs=1, progress=False), threadpool_limits(1):
+        return 0 if report(simulate(chosen)) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
