@@ -62,14 +62,16 @@ __all__ = [
 ]  # fmt: skip
 
 # Lowest layer first, so that a name loads its own package and those beneath it, and no others.
-_PACKAGES = "runtime engines forms geometry explain inference plots transformer"
+_PACKAGES = "runtime", "engines", "forms", "geometry", "explain", "inference"
+_APART = {"plot": ["plots"], "ProximityTransformer": ["transformer"]}
 
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for package in map(import_module, (f"{__name__}.{p}" for p in _PACKAGES.split())):
-            if name in package.__all__:
-                globals()[name] = getattr(package, name)
+        for package in _APART.get(name, _PACKAGES):
+            module = import_module(f"{__name__}.{package}")
+            if name in module.__all__:
+                globals()[name] = getattr(module, name)
                 return globals()[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from proximum import runtime
 from proximum.engines import ensemble_of
 from proximum.engines.tables import is_frame
-from proximum.explain.neighbors import nearest
+from proximum.explain.nearest import nearest
 from proximum.forms import Proximity, as_proximity
 from proximum.forms.block import Array
 from proximum.forms.form import Floats

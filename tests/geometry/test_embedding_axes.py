@@ -12,7 +12,7 @@ from scipy.spatial.distance import pdist
 
 import proximum
 
-module = importlib.import_module("proximum.geometry.embedding")
+module = importlib.import_module("proximum.geometry.scaling")
 
 
 @pytest.fixture(params=["dense", "lanczos"])
@@ -63,8 +63,7 @@ def test_repeated_and_zero_eigenvalues(build, k):
     prox = build()
     found = proximum.embedding(prox, k=k)
     assert_principal_axes(found, proximum.as_dissimilarity(prox) ** 2)
-    if importlib.import_module("proximum.geometry.lanczos")._TAKES_RNG:
-        assert_array_equal(proximum.embedding(prox, k=k, n_jobs=1), found)
+    assert_array_equal(proximum.embedding(prox, k=k, n_jobs=1), found)
 
 
 def test_distances_that_are_not_euclidean_say_so():

@@ -36,6 +36,21 @@ def naive_r(matrices, method):
     return (r[0, 1] - r[0, 2] * r[1, 2]) / np.sqrt((1 - r[0, 2] ** 2) * (1 - r[1, 2] ** 2))
 
 
+def with_residuals(a, b, c, method):
+    """The three on the scale of the test, with b's fit on c taken out of b."""
+    defined = ~np.isnan(naive.pairs(a + b + c))
+
+    def scores(P):  # a value that only left-out pairs have ranks with the next one above it
+        values = naive.pairs(P)[defined]
+        levels, firsts = np.unique(values, return_index=True)
+        ranks = rankdata(values)[firsts].take(np.searchsorted(levels, P), mode="clip")
+        return np.where(np.isnan(P), np.nan, ranks) if method == "spearman" else P
+
+    a, b, c = map(scores, (a, b, c))
+    slope = np.polyfit(naive.pairs(c)[defined], naive.pairs(b)[defined], 1)[0]
+    return a, b - slope * c, c
+
+
 kinds = st.sampled_from(["inbag", "oob", "kerf", "gap"])
 
 
@@ -48,8 +63,10 @@ def test_statistic_and_null_equal_the_definition(kind_a, kind_b, kind_c, method,
     third = inputs[2] if kind_c else None
     result = mantel_test(*inputs[:2], given=third, method=method, n_perm=7, rng=seed)
     orders = Relabellings(30, 7, seed).draw(slice(0, 7))
-    expected = [naive_r([a, b[np.ix_(order, order)], *rest], method) for order in orders]
     assert_allclose(result.statistic, naive_r([a, b, *rest], method), atol=1e-12)
+    if rest:
+        (a, b, *rest), method = with_residuals(a, b, *rest, method), "pearson"
+    expected = [naive_r([a, b[np.ix_(order, order)], *rest], method) for order in orders]
     assert_allclose(result.null_distribution, expected, atol=1e-11)
     assert result.n_pairs == (~np.isnan(naive.pairs(a + b + sum(rest)))).sum()
 

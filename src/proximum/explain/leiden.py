@@ -26,8 +26,9 @@ def leiden(links: Any, rng: np.random.Generator) -> Rows:
     for _ in range(_ROUNDS):
         labels = _improve(graph, labels, rng)
     labels = pd.factorize(connected_components(_within(graph, labels), directed=False)[1])[0]
-    by_size: Rows = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
-    return by_size[labels]
+    by_size = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+    ranked: Rows = by_size[labels]
+    return ranked
 
 
 def _improve(graph: Any, labels: Rows, rng: np.random.Generator) -> Rows:

@@ -48,7 +48,7 @@ class Described(ABC):
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _printable(table: pd.DataFrame) -> pd.DataFrame:

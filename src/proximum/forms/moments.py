@@ -26,6 +26,9 @@ class Moments(NamedTuple):
     sums: Array
     products: Array
 
+    def of(self, which: list[int]) -> "Moments":
+        return Moments(self.count, self.sums[which], self.products[np.ix_(which, which)])
+
     def centred(self) -> Floats:
         """The sums of products about the means."""
         about_means = self.products - np.outer(self.sums, self.sums) / max(self.count, 1)

@@ -1,9 +1,9 @@
 """Dissimilarity, centring, repair, embedding and summary."""
 
 from proximum.geometry.dissimilarity import as_dissimilarity, double_centre, is_euclidean
-from proximum.geometry.embedding import Embedding, embedding
+from proximum.geometry.distribution import Summary, summary
 from proximum.geometry.repair import make_psd
-from proximum.geometry.summary import Summary, summary
+from proximum.geometry.scaling import Embedding, embedding
 
 __all__ = [
     "Embedding",

@@ -1,54 +1,58 @@
-"""The largest eigenvalues of a symmetric matrix that is known only by its products."""
+"""The largest eigenvalues of a symmetric matrix that is known only by its products.
+
+This is the block Lanczos method with thick restarts. ARPACK follows one vector at a time, which
+misses the second copy of a repeated eigenvalue and needs more passes over the leaves.
+Vectors are rows here.
+"""
 
 from collections.abc import Callable
-from inspect import signature
-from typing import Any
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from proximum.forms.form import Floats
 
-Product = Callable[[Floats], Floats]
+_TOLERANCE = 1e-11  # of a residual, against the largest eigenvalue
+_MOST_PRODUCTS = 10_000
 
-_TAKES_RNG = "rng" in signature(eigsh).parameters  # from SciPy 1.17
+
+def basis_size(k: int) -> int:
+    """The vectors held at once. The matrix must have at least k rows more than this."""
+    return max(40, 6 * k)
 
 
-def largest_eigenpairs(
-    times: Product, n: int, k: int, *, may_repeat: bool
-) -> tuple[Floats, Floats]:
-    """The k largest eigenvalues in ascending order, and their vectors as columns.
-
-    One start vector finds each distinct eigenvalue, but further copies of it only by the luck of
-    rounding. With `may_repeat`, fresh starts look for them in what is left of the matrix.
-    """
+def largest_eigenpairs(times: Callable[[Floats], Floats], n: int, k: int) -> tuple[Floats, Floats]:
+    """The k largest eigenvalues in ascending order, and their vectors."""
     rng = np.random.default_rng(0)
-    values, vectors = _solve(times, rng.standard_normal(n), k)
-    while may_repeat and values[-1] - values[0] > 1e-9 * values[-1]:
-        # Lifted, because the solver's tolerance is relative and what is left may be all zero.
-        lift = values[-1] + abs(values[0])
-        rest = _without(times, values, vectors, lift)
-        rough, start = _solve(rest, rng.standard_normal(n), 1, tol=1e-4, ncv=10)
-        if rough[0] - lift <= values[0] + 1e-9 * values[-1]:
-            break
-        missed, vectors[:, :1] = _solve(rest, start[:, 0], 1)
-        values[0] = missed[0] - lift
-        values, vectors = _ascending(values, vectors)
-    return values, vectors
+    basis, projected = np.empty((basis_size(k), n)), np.zeros((basis_size(k), basis_size(k)))
+    block, m = _orthonormal(rng.uniform(-1, 1, (k, n)), basis[:0], 0, rng), 0
+    for _ in range(_MOST_PRODUCTS):
+        basis[m : m + k], m = block, m + k
+        block = times(block)
+        projected[m - k : m, :m] = overlaps = block @ basis[:m].T
+        block -= overlaps @ basis[:m]
+        values, mixes = np.linalg.eigh(projected[:m, :m], UPLO="L")
+        scale, last = np.abs(values).max(), mixes[-k:, -k:]
+        if np.linalg.norm(last.T @ block, axis=1).max() <= _TOLERANCE * scale:
+            return values[-k:], mixes[:, -k:].T @ basis[:m]
+        block = _orthonormal(block, basis[:m], 1e-14 * scale, rng)
+        if m + k > len(basis):
+            kept = m // 2
+            basis[:kept] = mixes[:, -kept:].T @ basis[:m]
+            projected[:kept, :kept], m = np.diag(values[-kept:]), kept
+    raise ValueError("The leading axes are too nearly tied to tell apart. Try another `k`.")
 
 
-def _without(times: Product, values: Floats, vectors: Floats, lift: float) -> Product:
-    """The matrix with these eigenvalues set to 0, and `lift` added to all others."""
-    return lambda v: times(v) + lift * v - vectors @ ((values + lift) * (v @ vectors))
-
-
-def _solve(times: Product, start: Floats, k: int, **options: Any) -> tuple[Floats, Floats]:
-    operator = LinearOperator((len(start), len(start)), times, dtype=np.float64)
-    # The solver draws a new start when a matrix of low rank runs out of directions.
-    options = {"tol": 1e-11} | options | ({"rng": 1} if _TAKES_RNG else {})
-    return _ascending(*eigsh(operator, k, which="LA", v0=start, **options))
-
-
-def _ascending(values: Floats, vectors: Floats) -> tuple[Floats, Floats]:
-    order = np.argsort(values)
-    return values[order], vectors[:, order]
+def _orthonormal(
+    block: Floats, basis: Floats, negligible: float, rng: np.random.Generator
+) -> Floats:
+    """Orthonormal rows beyond `basis` that span `block`, with random ones where it has run out."""
+    while True:
+        block = np.linalg.eigh(block @ block.T)[1].T @ block
+        spent = np.einsum("ij,ij->i", block, block) <= negligible**2
+        block[spent] = rng.uniform(-1, 1, (np.count_nonzero(spent), block.shape[1]))
+        block /= np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
+        block -= (block @ basis.T) @ basis
+        gram, negligible = block @ block.T, 1e-14
+        if np.linalg.eigvalsh(gram)[0] > 0.25:  # so little cancelled that rounding is harmless
+            unit: Floats = np.linalg.inv(np.linalg.cholesky(gram)) @ block
+            return unit

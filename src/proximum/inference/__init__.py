@@ -1,12 +1,12 @@
 """Tests, agreement and stability."""
 
 from proximum.inference.alignment import cka, rv_coefficient
-from proximum.inference.compare import Comparison, compare
+from proximum.inference.comparison import Comparison, compare
 from proximum.inference.mantel import MantelResult, mantel_test
 from proximum.inference.n_trees import TreesRequired, n_trees_required
-from proximum.inference.permanova import PermanovaResult, permanova
-from proximum.inference.protest import ProtestResult, protest
-from proximum.inference.stability import Stability, stability
+from proximum.inference.procrustes import ProtestResult, protest
+from proximum.inference.replicates import Stability, stability
+from proximum.inference.variation import PermanovaResult, permanova
 
 __all__ = [
     "Comparison",

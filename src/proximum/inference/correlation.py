@@ -70,7 +70,11 @@ class _Ranked(Mapped):
     def __init__(self, source: Form, histogram: Histogram) -> None:
         super().__init__(source)
         self.levels, counts = histogram
-        ranks = np.cumsum(counts) - counts / 2
+        # Raw values that the division rounds to one number are one value, as in the dense matrix.
+        values = self.levels / source.divisor
+        tie = np.cumsum(np.append(0, values[1:] != values[:-1]))
+        tied = np.bincount(tie, counts)
+        ranks = (np.cumsum(tied) - tied / 2)[tie]
         zero = ranks[self.levels == 0]
         self.ranks: Floats = (ranks - (zero[0] if len(zero) else counts.sum() / 2)) / counts.sum()
         if source.dtype.kind == "u":

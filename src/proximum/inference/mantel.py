@@ -102,7 +102,7 @@ def mantel_test(
     a, b : Proximity or array_like of shape (n, n)
         Proximities of the same rows. Pairs that any input leaves undefined are left out.
     given : Proximity or array_like of shape (n, n), optional
-        Remove its linear effect on the pairs: the partial Mantel test.
+        Remove its linear effect on the pairs, and permute what is left of `b`: the partial test.
     method : {"pearson", "spearman"}, default "pearson"
     n_perm : int or "auto", default "auto"
         Relabellings of `b` to draw; if there are no more, all are enumerated. With 0 the p-value
@@ -148,10 +148,10 @@ def mantel_test(
             null = np.empty(0)
         elif complete and given is None:
             null = mantel_null.complete_null(scored[0], scored[1], moments, relabellings)
-        elif complete or method == "pearson":
+        elif given is not None or method == "pearson":
             null = mantel_null.general_null(scored, moments, relabellings)
         else:
-            null = mantel_null.reranked_null(forms, relabellings)
+            null = mantel_null.reranked_null(forms[0], forms[1], relabellings)
         has_formula = complete and given is None and strata is None
         z = sign * _z_score(scored, moments) if has_formula else math.nan
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from proximum import runtime
-from proximum.forms.block import Array
+from proximum.forms.block import Array, Rows
 from proximum.forms.form import Floats, Form, positions
 from proximum.forms.matrices import ready_for_products
 from proximum.forms.moments import Moments, pair_moments
@@ -31,51 +31,70 @@ def complete_null(a: Form, b: Form, moments: Moments, relabellings: Relabellings
 
 
 def general_null(forms: Sequence[Form], moments: Moments, relabellings: Relabellings) -> Floats:
-    """With a third form or undefined pairs: all the sums, over the pairs that then are defined."""
+    """With a third form or undefined pairs: all the sums, over the pairs that then are defined.
+
+    Given a third form c, it is b's residuals on c that move. Moving b itself, as vegan does,
+    rejects a true null twice as often as it should where b and c differ in structure.
+    """
     a, b, *given = forms
     n_pairs = math.comb(a.shape[0], 2)
-    sides = [0, 2][: 1 + len(given)], [1]
-    if moments.count == n_pairs:
-        own = [Moments(n_pairs, moments.sums[s], moments.products[np.ix_(s, s)]) for s in sides]
-    else:
-        own = [pair_moments([forms[k] for k in side]) for side in sides]
-    found = _permuted_sums([a, *given], b, relabellings, False, True)
+    fixed, moving = (
+        moments.of(side) if moments.count == n_pairs else pair_moments([forms[k] for k in side])
+        for side in ([0, 2][: 1 + len(given)], [1, 2][: 1 + len(given)])
+    )
+    mix = np.ones(1)
+    if given:
+        mix = np.array([1, -moments.centred()[1, 2] / moments.centred()[2, 2]])
+        b = _Residuals(b, given[0], -mix[1])
+    n_both, lost, changes = np.split(
+        _permuted_sums([a, *given], b, relabellings, False, True), [1, 4], axis=1
+    )
 
-    # Variables in the order a, b, c. Without a third form, c is a and is dropped below.
-    scale = np.array([a.divisor, b.divisor, forms[-1].divisor], np.float64)
-    sums, products = np.zeros((len(found), 3)), np.zeros((len(found), 3, 3))
-    ab, cb, n_both, *lost = found.T
-    for value, (i, j) in zip((ab, cb), [(0, 1), (1, 2)], strict=True):
-        products[:, i, j] = value / (scale[i] * scale[j])
-    for value, i in zip((lost[0], lost[2], lost[3]), (1, 0, 2), strict=True):
-        sums[:, i] = -value / scale[i]
-    for value, (i, j) in zip((lost[1], *lost[4:]), [(1, 1), (0, 0), (0, 2), (2, 2)], strict=True):
-        products[:, i, j] = -value / (scale[i] * scale[j])
-    whole = np.zeros((3, 3))
-    for side, part in zip(sides, own, strict=True):
-        sums[:, side] += part.sums.astype(np.float64)
-        whole[np.ix_(side, side)] = part.products
-    count = own[0].count + own[1].count - n_pairs + n_both
-    centred = products + whole - sums[:, :, None] * sums[:, None, :] / count.clip(1)[:, None, None]
-    flat = (centred.diagonal(0, 1, 2) <= 1e-12 * whole.diagonal())[:, : len(forms)].any(axis=1)
+    # The variables are a, b and c, in that order. Without a third form, c is a again.
+    scale = np.array([a.divisor, b.divisor, given[0].divisor if given else a.divisor], np.float64)
+    sums, whole = np.full(3, float(moving.sums @ mix)), np.zeros((3, 3))
+    sums[::2], whole[::2, ::2], whole[1, 1] = (
+        fixed.sums,
+        fixed.products,
+        mix @ moving.products @ mix,
+    )
+    sums, products = sums - lost / scale, np.zeros((len(lost), 3, 3))
+    products[:, *np.triu_indices(3)] = changes
+    products = whole + products / np.outer(scale, scale)
+    count = fixed.count + moving.count - n_pairs + n_both[:, 0]
+    centred = products - sums[:, :, None] * sums[:, None, :] / count.clip(1)[:, None, None]
+    is_flat = (centred.diagonal(0, 1, 2) <= 1e-12 * whole.diagonal()).any(axis=1)
     null = correlation(centred[:, : len(forms), : len(forms)])
-    return np.where(flat | (count <= len(forms)), np.nan, null)
+    return np.where(is_flat | (count <= len(forms)), np.nan, null)
 
 
-def reranked_null(forms: Sequence[Form], relabellings: Relabellings) -> Floats:
+def reranked_null(a: Form, b: Form, relabellings: Relabellings) -> Floats:
     """Spearman with undefined pairs: the ranks change too, so each draw starts from scratch."""
-    return relabellings.run(_reranked, ([ready_for_products(form) for form in forms],))
+    return relabellings.run(_reranked, (ready_for_products(a), ready_for_products(b)))
 
 
-def _reranked(forms: list[Form], permutations: Array) -> Floats:
-    a, b, *given = forms
+def _reranked(a: Form, b: Form, permutations: Array) -> Floats:
     null = np.full(len(permutations), np.nan)
     for p, forward in enumerate(permutations):
         runtime.checkpoint()
-        moments = pair_moments(ranked([a, b.subset(forward.astype(np.int64)), *given]))
-        if moments.count > len(forms) and not is_constant(moments).any():
+        moments = pair_moments(ranked([a, b.subset(forward.astype(np.int64))]))
+        if moments.count > 2 and not is_constant(moments).any():
             null[p] = correlation(moments.centred())
     return null
+
+
+class _Residuals(Form):
+    def __init__(self, b: Form, c: Form, slope: float) -> None:
+        self.b, self.c, self.slope, self.shape = b, c, slope, b.shape
+
+    def raw(self, rows: Rows, first: int = 0) -> Floats:
+        out = self.c.raw(rows, first) * (-self.slope / self.c.divisor)
+        out += self.b.values(rows, first)
+        return out
+
+    def prepare(self) -> None:
+        self.b.prepare()
+        self.c.prepare()
 
 
 class _Moving(runtime.Resident):

@@ -121,12 +121,12 @@ def n_trees_required(
             "n_trees_required() needs the plain in-bag proximity. Use as_proximity(model, X), "
             "without tree weights, a threshold or landmarks."
         )
-    if not prox.origin.independent:
+    least = _FEWEST_TREES if method == "binomial" else 2 * _FIRST_BLOCK
+    if prox.n_trees > 1 and not prox.origin.independent:
         raise ValueError(
             "Boosted trees are not independent, so more of them make another model and not a "
             "steadier one. Refit with several seeds and use stability()."
         )
-    least = _FEWEST_TREES if method == "binomial" else 2 * _FIRST_BLOCK
     if prox.n_trees < least:
         raise ValueError(f"method={method!r} needs at least {least} trees, not {prox.n_trees}.")
     part = prox.sample()

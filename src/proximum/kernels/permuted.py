@@ -68,9 +68,9 @@ def add_moments(
 ) -> None:
     """The same for two fixed matrices `a` and `c` and a moving b, where pairs may be undefined.
 
-    An undefined fixed pair is NaN in either. Each row of `out` gains: the sums of ab and cb; the
-    number of pairs undefined on both sides; the sums of b and b² that undefined fixed pairs take
-    away; the sums of a, c, a², ac and c² that undefined moving pairs take away.
+    An undefined fixed pair is NaN in either. Each row of `out` gains: the number of pairs that are
+    undefined on both sides; what pairs undefined on the other side take from the sums of a, b
+    and c; the changes to the sums of a², ab, ac, b², bc and c², where ab and bc start from 0.
     """
     for r in range(len(dense)):
         row = dense[r]
@@ -85,18 +85,18 @@ def add_moments(
                     ab += x * y
                     cb += z * y
                 elif np.isnan(x + z) and np.isnan(y):
-                    sums[2] += 1
+                    sums[0] += 1
                 elif np.isnan(x + z):
-                    sums[3] += y
-                    sums[4] += y * y
+                    sums[2] += y
+                    sums[7] -= y * y
                 else:
-                    sums[5] += x
-                    sums[6] += z
-                    sums[7] += x * x
-                    sums[8] += x * z
-                    sums[9] += z * z
-            sums[0] += ab
-            sums[1] += cb
+                    sums[1] += x
+                    sums[3] += z
+                    sums[4] -= x * x
+                    sums[6] -= x * z
+                    sums[9] -= z * z
+            sums[5] += ab
+            sums[8] += cb
 
 
 @kernel

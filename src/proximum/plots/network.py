@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from scipy import sparse
 
 from proximum import runtime
-from proximum.explain.communities import communities, graph
+from proximum.explain.network import communities, graph
 from proximum.forms import Proximity
 from proximum.forms.display import counted
 from proximum.forms.form import Floats

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from proximum import runtime
 from proximum.explain.leiden import leiden
-from proximum.explain.neighbors import nearest
+from proximum.explain.nearest import nearest
 from proximum.forms import Proximity
 from proximum.forms.from_matrices import checked_similarity
 from proximum.forms.matrices import collect

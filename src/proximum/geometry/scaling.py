@@ -14,10 +14,9 @@ from proximum.forms.from_matrices import checked
 from proximum.forms.matrices import ready_for_products
 from proximum.forms.proximity import require_dense
 from proximum.geometry import gower
-from proximum.geometry.lanczos import largest_eigenpairs
+from proximum.geometry.lanczos import basis_size, largest_eigenpairs
 
 _FEW_ROWS = 256  # up to here the dense solver is as fast, and compiles nothing more
-_MANY_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,12 +107,8 @@ def embedding(
         raise ValueError(f"`k` is {k}, but it must be below the number of rows, {n}.")
     with runtime.threads(n_jobs):
         similarity = gower.similarity(prox, transform, "An embedding")
-        if n <= _FEW_ROWS or 4 * k > n:
-            values, vectors, means, trace = _dense_axes(similarity, k)
-        else:
-            # Equal eigenvalues take an exact symmetry, which trees fitted to many rows lack.
-            may_repeat = n <= _MANY_ROWS or prox.engine in (None, "leaves")
-            values, vectors, means, trace = _lanczos_axes(similarity, k, may_repeat)
+        solve = _dense_axes if n <= max(_FEW_ROWS, basis_size(k) + 2 * k) else _lanczos_axes
+        values, vectors, means, trace = solve(similarity, k)
 
     values, vectors = values[::-1].copy(), vectors[:, ::-1]
     values[np.abs(values) < 1e-12 * values[0]] = 0
@@ -140,21 +135,24 @@ def _dense_axes(form: Form, k: int) -> tuple[Floats, Floats, Floats, float]:
     return values[-k:], vectors[:, -k:], means, trace
 
 
-def _lanczos_axes(form: Form, k: int, may_repeat: bool) -> tuple[Floats, Floats, Floats, float]:
+def _lanczos_axes(form: Form, k: int) -> tuple[Floats, Floats, Floats, float]:
     n = form.shape[0]
     if k > 10:
-        runtime.require_memory(32 * n * k, f"An embedding in {k:,} dimensions", "Lower `k`")
+        runtime.require_memory(
+            12 * n * basis_size(k), f"An embedding in {k:,} dimensions", "Lower `k`"
+        )
     form = ready_for_products(form)
     means = gower.row_means(form)
     trace = gower.total_variation(form, means, "An embedding")
 
-    with runtime.steps("Embedding", expected=max(2 * k + 1, 20) + 1) as step:
+    with runtime.steps("Embedding", expected=20) as step, runtime.serial_blas():
 
-        def gower_times(v: Floats) -> Floats:
-            product: Floats = form.times((v - v.mean()).reshape(n, 1))[:, 0]
+        def gower_times(rows: Floats) -> Floats:
+            columns = np.subtract(rows.T, rows.mean(axis=1), order="C")
+            products = np.ascontiguousarray(form.times(columns).T)
+            products -= products.mean(axis=1, keepdims=True)
             step()
-            return (product - float(product.mean())) / (2 * trace)
+            return products
 
-        with runtime.serial_blas():
-            values, vectors = largest_eigenpairs(gower_times, n, k, may_repeat=may_repeat)
-    return values * trace, vectors, means, trace
+        values, vectors = largest_eigenpairs(gower_times, n, k)
+    return values / 2, vectors.T, means, trace
