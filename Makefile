@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/has-proximum
+	@mkdir -p demo
+	$(BIN)/python examples/first_look.py demo
+	$(BIN)/proximum report --demo --out demo/report.html
+
+test: .venv/has-test
+	$(BIN)/python -m pytest
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python benchmarks/headline.py
+	$(BIN)/python benchmarks/survey.py $(ARGS)
+
+.venv/has-proximum: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+# One stamp for each dependency group of pyproject.toml.
+.venv/has-test .venv/has-lint .venv/has-bench: .venv/has-%: .venv/has-proximum
+	$(BIN)/python -m pip install --quiet --editable '.[r,dask]' --group $*
+	@touch $@
