@@ -215,12 +215,14 @@ def test_copies_transform_alike_and_every_column_has_a_name(output):
     assert len(set(transformer.get_feature_names_out())) == expected.shape[1]
 
 
-def test_a_copy_refuses_a_frozen_model_that_was_refitted():
+def test_a_refitted_frozen_model_changes_no_copy_and_is_refused_in_a_pickle():
     model = forest().fit(X, y)
     transformer = ProximityTransformer(FrozenEstimator(model)).fit(X)
+    expected = dense(transformer.transform(X))
     model.fit(X, y[::-1] == 1)
+    assert_array_equal(dense(copy.deepcopy(transformer).transform(X)), expected)
     with pytest.raises(ValueError, match="was refitted"):
-        copy.deepcopy(transformer)
+        pickle.loads(pickle.dumps(transformer))
 
 
 def test_set_output_labels_the_kernel():

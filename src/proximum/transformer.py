@@ -159,7 +159,7 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             if ensemble.fingerprint() != self.proximity_.origin.fingerprint:
                 raise ValueError(
                     "The model of this ProximityTransformer was refitted after the transformer "
-                    "was. Fit the transformer again before you pickle or copy it."
+                    "was. Fit the transformer again before you pickle it."
                 )
             self.proximity_ = replace(self.proximity_, ensemble=ensemble)
 
