@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from proximum.forms.block import Block, on_common_cells
+from proximum.forms.block import Block, Pile, on_common_cells
 from proximum.kernels import blocks
 
 shapes = st.tuples(st.integers(1, 6), st.integers(1, 200))
@@ -36,7 +36,10 @@ def test_blocks_stack_filter_and_sum_like_arrays(seed, shape):
     rng = np.random.default_rng(seed)
     dense = rng.integers(-6, 4, (3, *shape)).clip(0).astype(np.float64)
     dense[1] = 0
-    whole, expected = Block.stack(compressed(part, rng) for part in dense), np.vstack(dense)
+    pile = Pile(expected_entries=rng.integers(40))
+    for part in dense:
+        pile.add(*compressed(part, rng))
+    whole, expected = Block(*pile.joined()), np.vstack(dense)
     assert_array_equal(whole.row_sums(whole.data), expected.sum(axis=1))
     kept = whole.where(whole.data > 1).to_scipy(shape[1]).toarray()
     assert_array_equal(kept, expected * (expected > 1))

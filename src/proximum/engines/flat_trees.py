@@ -11,6 +11,7 @@ from proximum import runtime
 from proximum.engines.ensemble import Codes, code_dtype
 from proximum.kernels.walk import IN_FLIGHT, node_dtype, pack_tree, walk
 
+_NODES_PER_TASK = 100_000
 _WALKS_PER_TASK = 500_000
 _ROWS_PER_TASK = 65_536
 
@@ -41,10 +42,21 @@ class FlatTrees(runtime.Resident):
         self.starts = np.concatenate([[0], np.cumsum(self.n_leaves - 1)])
         self.nodes = np.zeros(self.starts[-1], node_dtype(precision))
         self.rules = np.zeros(self.starts[-1], trees[0].rule.dtype)
-        links = np.empty(2 * self.n_leaves.max(), np.uint32)
-        for tree, start, stop in zip(trees, self.starts, self.starts[1:], strict=False):
+        groups = runtime.spans(len(trees), _NODES_PER_TASK / self.n_leaves.mean())
+        with runtime.here():
+            self.splits_factors = any(
+                [*runtime.each(self._pack, (trees,), groups, "Reading trees")]
+            )
+
+    def _pack(self, trees: Sequence[Tree], group: slice) -> bool:
+        """Copy these trees, and tell whether any splits on a factor."""
+        links = np.empty(2 * self.n_leaves[group].max(), np.uint32)
+        for tree, start, stop in zip(
+            trees[group], self.starts[group], self.starts[1:][group], strict=True
+        ):
             pack_tree(*tree, links, self.nodes[start:stop], self.rules[start:stop])
-        self.splits_factors = bool(np.isnan(self.nodes["threshold"]).any())
+        packed = self.nodes[self.starts[group.start] : self.starts[group.stop]]
+        return bool(np.isnan(packed["threshold"]).any())
 
     def leaves(self, X: NDArray[Any]) -> Codes:
         """The codes of the rows of a dense X, tree by row."""

@@ -85,7 +85,7 @@ class Gap(Scaled):
     def __init__(self, source: LeafWeighted, tree_weights: Floats) -> None:
         out_of_bag = _one_leaf(source.query)
         by_slot = out_of_bag.by_slot(tree_weights) * np.tile([1, 0], len(tree_weights))
-        weight = out_of_bag.spread(by_slot[:, None])[:, 0]
+        weight = out_of_bag.sum_over_trees(by_slot)
         row_scale = 1 / np.where(weight > 0, weight, np.nan)
         super().__init__(source, row_scale, np.ones(source.shape[1]))
         self.tree_weights = tree_weights
@@ -93,8 +93,7 @@ class Gap(Scaled):
     @classmethod
     def build(cls, leaves: Leaves, bags: Array, weights: Array, tree_weights: Floats) -> "Gap":
         drawn = leaves.only(weights > 0)
-        leaf_totals = drawn.totals(np.ones((leaves.n_rows, 1)), weights)[:, 0]
-        shares = per_leaf(leaves, tree_weights, leaf_totals)
+        shares = per_leaf(leaves, tree_weights, drawn.totals(weights))
         return cls(LeafWeighted(leaves.only(bags == 0), drawn, shares, None, weights), tree_weights)
 
     def subset(self, rows: Rows) -> "Gap":

@@ -1,6 +1,6 @@
 """A few rows of a matrix, in compressed form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,21 +36,6 @@ class Block(NamedTuple):
         indptr = np.zeros(n_rows + 1, np.int64)
         return cls(indptr, np.empty(n_entries, np.uint32), np.empty(n_entries, dtype))
 
-    @classmethod
-    def stack(cls, parts: Iterable["Block"]) -> "Block":
-        """Join blocks, letting go of each once it is copied, so that none is held twice."""
-        waiting = list(parts)[::-1]
-        lengths = np.concatenate([np.diff(part.indptr) for part in reversed(waiting)])
-        indptr = np.concatenate([[0], np.cumsum(lengths)])
-        whole = cls(indptr, *(np.empty(indptr[-1], array.dtype) for array in waiting[0][1:]))
-        start = 0
-        while waiting:
-            _, indices, data = waiting.pop()
-            whole.indices[start : start + len(data)] = indices
-            whole.data[start : start + len(data)] = data
-            start += len(data)
-        return whole
-
     def trimmed(self) -> "Block":
         """Without the room that was not needed."""
         end = self.indptr[-1]
@@ -76,6 +61,33 @@ class Block(NamedTuple):
         indices = self.indices.view(np.int32) if narrow else self.indices.astype(np.int64)
         arrays = self.data, indices, self.indptr.astype(indices.dtype)
         return sparse.csr_array(arrays, shape=(len(self.indptr) - 1, n_columns))
+
+
+class Pile:
+    """Joins blocks as they come, so that no entry is held twice."""
+
+    def __init__(self, expected_entries: float) -> None:
+        self.room = int(1.25 * expected_entries)  # memory that is never written costs nothing
+        self.indptrs = [np.zeros(1, np.int64)]
+        self.arrays: list[Array] = []
+        self.n_entries = self.n_bytes = 0
+
+    def add(self, indptr: Rows, *arrays: Array) -> None:
+        """Add rows, with their columns and any number of arrays of values."""
+        start, self.n_entries = self.n_entries, self.n_entries + len(arrays[0])
+        self.arrays = self.arrays or [np.empty(self.room, array.dtype) for array in arrays]
+        for whole, part in zip(self.arrays, arrays, strict=True):
+            if len(whole) < self.n_entries:
+                whole.resize(int(1.25 * self.n_entries), refcheck=False)
+            whole[start : self.n_entries] = part
+            self.n_bytes += part.nbytes
+        self.indptrs.append(indptr[1:] + start)
+
+    def joined(self) -> list[Array]:
+        """What `add` takes, for all the rows."""
+        for whole in self.arrays:
+            whole.resize(self.n_entries, refcheck=False)
+        return [np.concatenate(self.indptrs), *self.arrays]
 
 
 def on_common_cells(parts: Sequence[Block], n_columns: int) -> list[Block]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from proximum import runtime
-from proximum.forms.block import Block, Rows
+from proximum.forms.block import Block, Pile, Rows
 from proximum.forms.derived import Symmetrized
 from proximum.forms.form import Floats, Form
 from proximum.forms.from_matrices import checked, checked_similarity
@@ -143,7 +143,10 @@ def _project(form: Form, rows: Rows, projection: Floats) -> Floats:
     """P[:, rows] @ projection, from the landmarks' rows in compressed form."""
     n = form.shape[0]
     parts = [rows[span] for span in runtime.spans(len(rows), form.spans(sparse=True)[0].stop)]
-    columns = Block.stack(runtime.each(Form.whole_rows, (form,), parts, "Reading landmarks"))
+    pile = Pile(0)
+    for block in runtime.each(Form.whole_rows, (form,), parts, "Reading landmarks"):
+        pile.add(*block)
+    columns = Block(*pile.joined())
     out, spans = np.empty((n, projection.shape[1])), runtime.spans(n, 2048)
     shared = columns.to_scipy(n).T.tocsr(), projection / form.divisor
     return runtime.fill_here(_project_rows, shared, spans, out, "Projecting")

@@ -107,6 +107,9 @@ class Normalised(Scaled):
     def quadratic(self, V: Array) -> Floats:
         return self.source.quadratic(V * self.left[:, None].astype(V.dtype))
 
+    def quadratic_cost(self) -> float:
+        return self.source.quadratic_cost()
+
     def for_new(self, leaves: Leaves) -> "Normalised":
         return Normalised(self.source.for_new(leaves), self.right)
 

@@ -112,6 +112,10 @@ class Form(Stored, ABC):
         squares: Floats = np.einsum("ij,ij->j", V, self.times(V))
         return squares
 
+    def quadratic_cost(self) -> float:
+        """The time that `quadratic` takes for one column, in units of one row in one tree."""
+        return 6 * self.density * self.shape[0] ** 2
+
     @property
     def has_fast_product(self) -> bool:
         """Whether `times` is no slower than it would be on a stored copy."""

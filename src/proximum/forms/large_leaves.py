@@ -13,7 +13,7 @@ from proximum.kernels import planes
 from proximum.kernels.planes import N_LABELS, TILE, TREES_PER_STEP
 
 MIN_ROWS = 512  # below this, compiling and packing cost more than they save
-_STEP_COST = 0.4  # of comparing two rows in TREES_PER_STEP trees, in additions to a leaf mate
+_STEP_COST = 0.6  # of comparing two rows in TREES_PER_STEP trees, in additions to a leaf mate
 _ROWS_TOGETHER = 16
 
 _found: WeakKeyDictionary[Leaves, "LargeLeaves | None"] = WeakKeyDictionary()
@@ -24,7 +24,7 @@ class LargeLeaves:
 
     def __init__(self, leaves: Leaves, labels: Array) -> None:
         self.labels = labels
-        self.other_sizes = leaves.sizes * (labels == 0)
+        self.other_ranges = leaves.ranges * (labels == 0)[:, None]
         self.planes = self.pack(leaves)
 
     def pack(self, leaves: Leaves) -> Array:

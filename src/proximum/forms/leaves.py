@@ -7,7 +7,7 @@ from proximum import runtime
 from proximum.engines import Codes
 from proximum.forms.block import Array, Rows
 from proximum.forms.form import CELLS_PER_TASK, Floats, Stored, lazy
-from proximum.kernels import index, totals
+from proximum.kernels import index
 
 
 class Leaves(Stored):
@@ -36,21 +36,22 @@ class Leaves(Stored):
     def sizes(self) -> NDArray[np.uint32]:
         """The number of rows in each slot; 0 in those of absent rows."""
         out = np.empty(self.offsets[-1], np.uint32)
-        return runtime.fill_here(_count, (self,), self._slot_spans(), out, "Sizing leaves")
+        spans = [slice(self.offsets[t.start], self.offsets[t.stop]) for t in self.tree_spans()]
+        return runtime.fill_here(_count, (self,), spans, out, "Sizing leaves")
 
     @lazy
-    def starts(self) -> NDArray[np.uint32]:
-        """Where each slot begins in its tree's `members`."""
+    def ranges(self) -> NDArray[np.uint32]:
+        """Where each slot begins and ends in its tree's `members`."""
         # The sums wrap around at 2**32, which leaves their differences within a tree right.
-        starts: NDArray[np.uint32] = np.cumsum(self.sizes, dtype=np.uint32) - self.sizes
-        starts -= self.by_slot(starts[self.offsets[:-1]])
-        return starts
+        ends: NDArray[np.uint32] = np.cumsum(self.sizes, dtype=np.uint32)
+        ends -= self.by_slot((ends - self.sizes)[self.offsets[:-1]])
+        return np.column_stack([ends - self.sizes, ends])
 
     @lazy
     def members(self) -> Array:
         """For each tree, the rows leaf by leaf."""
         out = np.empty(self.codes.shape, np.uint16 if self.n_rows <= 2**16 else np.uint32)
-        shared = self, self.starts
+        shared = self, self.ranges[:, 0]
         return runtime.fill_here(_sort, shared, self.tree_spans(), out, "Indexing leaves")
 
     @lazy
@@ -80,57 +81,32 @@ class Leaves(Stored):
     def of_trees(self, trees: slice) -> "Leaves":
         return Leaves(self.codes[trees], self.n_leaves[trees])
 
-    def totals(self, V: Floats, weights: Array | None = None) -> Floats:
-        """Sum the rows of V by slot."""
-        out = np.empty((self.offsets[-1], V.shape[1]))
-        spans = self._slot_spans(V.shape[1])
-        runtime.fill_here(_sum, (self, weights, V), spans, out, "Summing leaves")
-        out[self.offsets[1:] - 1] = 0
-        return out
+    def totals(self, weights: Array) -> Floats:
+        """For each slot, the sum of the weights, given tree by row, of its rows."""
+        by_tree = zip(self.codes, weights, self.n_leaves + 1, strict=True)
+        return np.concatenate([np.bincount(codes, own, size) for codes, own, size in by_tree])
 
-    def spread(self, by_slot: Floats, weights: Array | None = None) -> Floats:
-        """For each row, sum the rows of `by_slot` that belong to its leaves."""
-        out = np.empty((self.n_rows, by_slot.shape[1]))
-        # Every task reads all of `by_slot`, so tasks are few.
-        rows = np.clip(self.n_rows / runtime.n_threads() / 2 + 1, 1024, 2**16 / out.shape[1] ** 0.5)
-        spans = runtime.spans(self.n_rows, rows)
-        return runtime.fill_here(_spread, (self, weights, by_slot), spans, out, "Spreading totals")
+    def sum_over_trees(self, by_slot: Floats) -> Floats:
+        """For each row, the sum of a value of each of its slots."""
+        sums = np.zeros(self.n_rows)
+        for codes, start in zip(self.codes, self.offsets, strict=False):
+            sums += by_slot[start:].take(codes)
+        return sums
 
-    def tree_spans(self, work_per_cell: float = 1) -> list[slice]:
-        cells = CELLS_PER_TASK * (1 if self.codes.size * work_per_cell > 2**24 else 0.25)
-        return runtime.spans(self.n_trees, cells / (self.n_rows * work_per_cell))
-
-    def _slot_spans(self, n_columns: int = 1) -> list[slice]:
-        spans = self.tree_spans(n_columns**0.5)
-        return [slice(self.offsets[span.start], self.offsets[span.stop]) for span in spans]
-
-    def _holding(self, slots: slice) -> tuple[slice, NDArray[np.int64]]:
-        """The trees that own these slots, and their offsets."""
-        first, last = np.searchsorted(self.offsets, [slots.start, slots.stop])
-        return slice(first, last), self.offsets[first : last + 1]
+    def tree_spans(self) -> list[slice]:
+        cells = CELLS_PER_TASK * (1 if self.codes.size > 2**24 else 0.25)
+        return runtime.spans(self.n_trees, cells / self.n_rows)
 
     def _absent(self) -> Array:
         return self.n_leaves.astype(self.codes.dtype)[:, None]
 
 
 def _count(leaves: Leaves, slots: slice, out: Array) -> None:
-    trees, offsets = leaves._holding(slots)
+    first, last = np.searchsorted(leaves.offsets, [slots.start, slots.stop])
     out[...] = 0
-    index.count_leaves(leaves.codes[trees], offsets, out)
+    index.count_leaves(leaves.codes[first:last], leaves.offsets[first : last + 1], out)
 
 
 def _sort(leaves: Leaves, starts: Array, trees: slice, out: Array) -> None:
     offsets = leaves.offsets[trees.start : trees.stop + 1]
     index.sort_by_leaf(leaves.codes[trees], offsets, starts[offsets[0] : offsets[-1]].copy(), out)
-
-
-def _sum(leaves: Leaves, weights: Array | None, V: Floats, slots: slice, out: Floats) -> None:
-    trees, offsets = leaves._holding(slots)
-    out[...] = 0
-    some = None if weights is None else weights[trees]
-    totals.sum_by_leaf(leaves.codes[trees], some, offsets, V, out)
-
-
-def _spread(leaves: Leaves, weights: Array | None, sums: Floats, rows: slice, out: Floats) -> None:
-    out[...] = 0
-    totals.spread(leaves.codes, weights, leaves.offsets, sums, rows.start, out)

@@ -46,6 +46,9 @@ class LowRank(Form):
         with runtime.serial_blas():
             return self.left @ (self.right.T @ V)
 
+    def quadratic_cost(self) -> float:
+        return self.left.size
+
     def to_numpy(self, dtype: Any = np.float64) -> Array:
         # One call, because blocks of a product need not round alike in the two triangles.
         left = self.left.astype(dtype, copy=False)
@@ -89,6 +92,9 @@ class _Restored(Derived):
     def times(self, V: Floats) -> Floats:
         product = self.source.times(V)
         return product + self.missing[:, None] * V if self.symmetric else product
+
+    def quadratic_cost(self) -> float:
+        return self.source.quadratic_cost()
 
     def for_new(self, leaves: Leaves) -> Form:
         return self.source.for_new(leaves).with_source_diagonal()

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proximum import runtime
-from proximum.forms.block import Array, Block, Rows
+from proximum.forms.block import Array, Block, Pile, Rows
 from proximum.forms.form import Floats, Form, lazy, positions
 
 _SMALLER = "Raise the threshold with sparsify(), or take a subset() of the rows"
@@ -27,6 +27,9 @@ class Dense(Form):
 
     def subset(self, rows: Rows) -> "Dense":
         return Dense(self.matrix[np.ix_(rows, rows)], self.is_distance, self.is_kernel)
+
+    def quadratic_cost(self) -> float:
+        return self.matrix.size / 2
 
     def times(self, V: Floats) -> Floats:
         out = np.empty((len(self.matrix), V.shape[1]))
@@ -109,19 +112,17 @@ class Sparse(Form):
 
 def collect(form: Form, threshold: float | None = None, *, as_float: bool = False) -> Block:
     """The non-zeros of a form: all, or the undefined, the diagonal and those above a threshold."""
-    n, spans = form.shape[0], form.spans(sparse=True)
-    if len(spans) > 4:  # a few rows tell the size before the work starts
-        rows = np.linspace(0, n - 1, 32).astype(np.int64)
+    items, expected = [positions(span) for span in form.spans(sparse=True)], 0.0
+    if len(items) > 4:  # a few rows tell the size before the work starts
+        rows = np.linspace(0, form.shape[0] - 1, 64).astype(np.int64)
         sample = _kept(form, threshold, as_float, rows)
-        expected = (sample.indices.nbytes + sample.data.nbytes) * n / len(rows)
-        runtime.require_memory(expected, "The sparse matrix", _SMALLER)
-    parts, n_bytes = [], 0
-    items = [positions(span) for span in spans]
+        expected = len(sample.data) * form.shape[0] / len(rows)
+        runtime.require_memory(expected * (4 + sample.data.itemsize), "The sparse matrix", _SMALLER)
+    pile = Pile(expected)
     for part in runtime.each(_kept, (form, threshold, as_float), items, "Collecting entries"):
-        parts.append(part)
-        n_bytes += part.indices.nbytes + part.data.nbytes
-        runtime.require_memory(n_bytes, "Part of the sparse matrix", _SMALLER)
-    return Block.stack(parts.pop(0) for _ in items)
+        pile.add(*part)
+        runtime.require_memory(pile.n_bytes, "Part of the sparse matrix", _SMALLER)
+    return Block(*pile.joined())
 
 
 def ready_for_products(form: Form) -> Form:

@@ -51,7 +51,7 @@ def _transpose(leaves: Leaves, group: slice, out: Array) -> None:
 def _count(a: Leaves, b: _InLanes, upper_only: bool, trees: slice, out: Array) -> None:
     some, counts = a.of_trees(trees), np.empty(LANES, np.int64)
     members = some.members.astype(np.uint32, copy=False)
-    floors = np.repeat(some.starts, some.sizes).reshape(members.shape)
+    floors = np.repeat(some.ranges[:, 0], some.sizes).reshape(members.shape)
     out[...] = 0
     for group, codes, offsets in zip(b.groups, b.codes, b.offsets, strict=True):
         for t in range(some.n_trees):

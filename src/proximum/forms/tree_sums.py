@@ -1,5 +1,6 @@
 """Forms that add something for each tree in which two rows share a leaf."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,6 @@ from proximum.forms.form import Floats, Form, lazy
 from proximum.forms.large_leaves import LargeLeaves, aligned_zeros, find_large_leaves
 from proximum.forms.leaves import Leaves
 from proximum.kernels import mates, totals
-
-_TOTALS_AT_ONCE = 2**24
 
 
 class TreeSum(Form):
@@ -31,12 +30,12 @@ class TreeSum(Form):
         self.symmetric = self.is_kernel = query is reference
 
     def raw(self, rows: Rows, first: int = 0) -> Array:
-        return self._add_mates(rows, first, self.reference.sizes)
+        return self._add_mates(rows, first, self.reference.ranges)
 
     def sparse(self, rows: Rows, floors: Rows) -> Block:
         if self.sparse_cost() == self.shape[1]:
             return super().sparse(rows, floors)
-        lo, hi, *lookups = self._find_mates(rows, self.reference.sizes)
+        lo, hi, *lookups = self._find_mates(rows, self.reference.ranges)
         n_mates = (hi - lo).sum(axis=1, dtype=np.int64)
         room = np.minimum(n_mates, self.shape[1]).sum() + n_mates.max()
         block = Block.with_room(len(rows), room, self.dtype)
@@ -53,36 +52,59 @@ class TreeSum(Form):
         _ = self.reference.members, self._member_weights
 
     def times(self, V: Floats) -> Floats:
-        out = np.empty((self.shape[0], V.shape[1]))
-        for columns in runtime.spans(V.shape[1], _TOTALS_AT_ONCE / self.reference.offsets[-1]):
-            sums = self.reference.totals(V[:, columns].copy(), self.reference_weights)
-            if self.leaf_weights is not None:
-                sums *= self.leaf_weights[:, None]
-            np.divide(self.query.spread(sums, self.query_weights), self.divisor, out[:, columns])
-        return out
+        # Weighing a complex number mixes its parts, which matters only if one is not finite.
+        step = 2 if self.leaf_weights is None or np.isfinite(V).all() else 1
+        groups = runtime.spans(self.reference.n_trees, max(25, 2**18 / max(self.shape)))
+        parts = list(product(runtime.spans(V.shape[1], step), groups))
+        sums = np.zeros((self.shape[0], V.shape[1]))
+        with runtime.here():
+            found = runtime.each(self._multiply, (V,), parts, "Multiplying")
+            for (columns, _), part in zip(parts, found, strict=True):
+                sums[:, columns] += part
+        sums /= self.divisor
+        return sums
+
+    def _multiply(self, V: Floats, part: tuple[slice, slice]) -> Floats:
+        columns, trees = part
+        v = np.require(V[:, columns], np.float64, ["C", "W"])
+        v = v.ravel().view(np.complex128 if v.shape[1] == 2 else np.float64)
+        right, left = (
+            (leaves.codes[trees], None if weights is None else weights[trees])
+            for leaves, weights in [
+                (self.reference, self.reference_weights),
+                (self.query, self.query_weights),
+            ]
+        )
+        offsets = self.reference.offsets[trees.start : trees.stop + 1]
+        scratch, out = np.empty(np.diff(offsets).max(), v.dtype), np.zeros(self.shape[0], v.dtype)
+        totals.multiply(*right, *left, offsets, self.leaf_weights, v, scratch, out)
+        return out.view(np.float64).reshape(len(out), -1)
 
     def quadratic(self, V: Array) -> Floats:
         leaves, out = self.reference, np.zeros(V.shape[1])
-        scratch = aligned_zeros((int(leaves.n_leaves.max()) + 1, V.shape[1]), V.dtype)
+        scratch = aligned_zeros(((int(leaves.n_leaves.max()) + 1) * V.shape[1],), V.dtype)
         for trees in leaves.tree_spans():
             runtime.checkpoint()
             offsets = leaves.offsets[trees.start : trees.stop + 1]
             totals.square_totals(leaves.codes[trees], offsets, self.leaf_weights, V, scratch, out)
         return out / self.divisor
 
+    def quadratic_cost(self) -> float:
+        return self.reference.codes.size
+
     def _sides_of(self, rows: Rows) -> tuple[Leaves, Leaves]:
         reference = self.reference.of_rows(rows)
         return reference if self.symmetric else self.query.of_rows(rows), reference
 
-    def _add_mates(self, rows: Rows, first: int, sizes: Array) -> Array:
-        out = np.zeros((len(rows), self.shape[1] - first), self.dtype)
-        mates.add_mates(*self._find_mates(rows, sizes), first, out)
+    def _add_mates(self, rows: Rows, first: int, ranges: Array) -> Array:
+        out = np.empty((len(rows), self.shape[1] - first), self.dtype)
+        mates.add_mates(*self._find_mates(rows, ranges), first, out)
         return out
 
-    def _find_mates(self, rows: Rows, sizes: Array) -> tuple[Array, Array, Array, Any, Any]:
+    def _find_mates(self, rows: Rows, ranges: Array) -> tuple[Array, Array, Array, Any, Any]:
         leaves = self.reference
         lo, hi = np.empty((2, len(rows), leaves.n_trees), np.uint32)
-        mates.find_mates(self.query.codes, rows, leaves.offsets, leaves.starts, sizes, lo, hi)
+        mates.find_mates(self.query.codes, rows, leaves.offsets, ranges, lo, hi)
         weights = None
         if self.leaf_weights is not None:
             slots = np.add(self.query.codes.take(rows, axis=1).T, leaves.offsets[:-1], order="C")
@@ -111,7 +133,7 @@ class Counts(TreeSum):
     def raw(self, rows: Rows, first: int = 0) -> Array:
         if self._large is None:
             return super().raw(rows, first)
-        out = self._add_mates(rows, first, self._large.other_sizes)
+        out = self._add_mates(rows, first, self._large.other_ranges)
         self._large.add_matches(self._query_planes, rows, first, out)
         return out
 
@@ -187,7 +209,7 @@ class LeafWeighted(TreeSum):
     def diagonal(self) -> Floats:
         if self.query_weights is not None or self.reference_weights is not None:
             return np.zeros(self.shape[0])  # no row is both in and out of a tree's bag
-        return self.query.spread(self.leaf_weights[:, None])[:, 0]
+        return self.query.sum_over_trees(self.leaf_weights)
 
     def subset(self, rows: Rows) -> "LeafWeighted":
         left, right = (

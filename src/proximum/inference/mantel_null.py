@@ -139,11 +139,12 @@ def _sums(
     permuted.invert(forward, backward)
     maps = (backward, forward) if inverse else (forward, backward)
     fixed = strip.top, strip.indptr, strip.indices, strip.data[0]
+    third = strip.data[1] if len(strip.data) > 1 else None
     out = np.zeros((len(forward), 10 if general else 1))
     for first, dense in moving.blocks(rows):
         runtime.checkpoint()
         if general:
-            permuted.add_moments(*fixed, strip.data[-1], first, dense, *maps, out)
+            permuted.add_moments(*fixed, third, first, dense, *maps, out)
         else:
             permuted.add_products(*fixed, first, dense, *maps, out.reshape(-1))
     return out

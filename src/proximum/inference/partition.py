@@ -77,8 +77,7 @@ class Partition(runtime.Resident):
 
     def _pairs_are_cheaper(self) -> bool:
         n_pairs = self.form.density * self.form.shape[0] ** 2 / 2
-        trees = self.form.trees()
-        return n_pairs < 2 * self.rank * trees[0].codes.size if trees else self.rank > 1
+        return n_pairs < self.rank * self.form.quadratic_cost()
 
     def _batch(self, permutations: Array) -> Floats:
         if len(self.columns) < _SINGLE_PRECISION_FROM or not self.form.has_single_precision:

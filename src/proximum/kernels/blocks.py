@@ -9,7 +9,7 @@ import numpy as np
 from proximum.kernels.jit import Array, kernel
 
 u = np.uint64
-_STRIDE = 64  # values that one vector test can pass over
+_STRIDE = 128  # values that one vector test can pass over
 
 
 @kernel
@@ -113,18 +113,15 @@ def largest(
     for r in range(len(columns)):
         best, where = values[r], columns[r]
         for start in range(indptr[r], indptr[r + 1], _STRIDE):
-            part = data[start : min(start + _STRIDE, indptr[r + 1])]
-            if where[last] >= 0:
-                bar, found = data.dtype.type(best[last]), False
-                for k in range(len(part)):
-                    found |= part[k] > bar if indices is None else part[k] >= bar
-                if not found:
+            stop = min(start + _STRIDE, indptr[r + 1])
+            may_skip = indices is None and where[last] >= 0 and stop - start == _STRIDE
+            if may_skip and not _any_above(data, u(start), data.dtype.type(best[last])):
+                continue
+            for k in range(start, stop):
+                value = np.float64(data[u(k)])
+                if not (value > best[last] if indices is None else value >= best[last]):
                     continue
-            for k in range(len(part)):
-                value = np.float64(part[k])
-                if not value >= best[last]:
-                    continue
-                column = start + k - indptr[r] if indices is None else np.int64(indices[start + k])
+                column = k - indptr[r] if indices is None else np.int64(indices[k])
                 if column == own[r] or (value == best[last] and column > where[last]):
                     continue
                 place = last
@@ -135,3 +132,11 @@ def largest(
                     best[place], where[place] = best[place - 1], where[place - 1]
                     place -= 1
                 best[place], where[place] = value, column
+
+
+@kernel
+def _any_above(data: Array, start: np.uint64, bar: float) -> bool:
+    found = False
+    for k in range(_STRIDE):
+        found |= data[start + u(k)] > bar
+    return found

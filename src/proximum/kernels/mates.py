@@ -1,25 +1,40 @@
 """Rows of a proximity, by adding to each leaf mate: the work is the number of mates.
 
-Slot s of tree t holds the rows members[t, starts[s]:starts[s] + sizes[s]]. Without `weights`
+Slot s of tree t holds the rows members[t, ranges[s, 0]:ranges[s, 1]]. Without `weights`
 (block row by tree) a mate counts 1; `member_weights`, if given, is laid out like `members`.
 """
 
 import numpy as np
 
+from proximum.kernels.intrinsics import prefetch
 from proximum.kernels.jit import Array, kernel
 
 u = np.uint64
 
 
 @kernel
+def _fetch_ahead(lo: Array, hi: Array, members: Array, r: int, t: int) -> None:
+    """Each tree's mates lie far from the last one's, so start on them a few trees early."""
+    t = min(t + 6, len(members) - 1)
+    first, last = t * members.shape[1] + lo[r, t], t * members.shape[1] + hi[r, t] - 1
+    for line in range(3):
+        prefetch(members, max(first, last - line * (64 // members.itemsize)))
+
+
+@kernel
+def _share(amount: float, member_weights: Array | None, t: int, k: np.uint64) -> float:
+    return amount if member_weights is None else amount * member_weights[t, k]
+
+
+@kernel
 def find_mates(
-    codes: Array, rows: Array, offsets: Array, starts: Array, sizes: Array, lo: Array, hi: Array
+    codes: Array, rows: Array, offsets: Array, ranges: Array, lo: Array, hi: Array
 ) -> None:
     """Note in lo[r, t] and hi[r, t] where the mates of rows[r] stand among tree t's members."""
-    for t in range(len(codes)):
-        for r in range(len(rows)):
+    for r in range(len(rows)):
+        for t in range(len(codes)):
             slot = u(offsets[t]) + u(codes[t, u(rows[r])])
-            lo[r, t], hi[r, t] = starts[slot], starts[slot] + sizes[slot]
+            lo[r, t], hi[r, t] = ranges[slot, 0], ranges[slot, 1]
 
 
 @kernel
@@ -32,26 +47,28 @@ def add_mates(
     first: int,
     out: Array,
 ) -> None:
-    """Add each mate j >= first of block row r to out[r, j - first]."""
+    """Sum what each mate j >= first of block row r counts in out[r, j - first]."""
     floor = u(first)
     for r in range(len(out)):
-        row = out[r]
+        for j in range(out.shape[1]):  # here, so that the row is in cache for what follows
+            out[r, j] = 0
         for t in range(len(members)):
-            mates, k, start = members[t], u(hi[r, t]), u(lo[r, t])
+            _fetch_ahead(lo, hi, members, r, t)
+            k, start = u(hi[r, t]), u(lo[r, t])
             amount = 1 if weights is None else weights[r, t]
             # Four loads before four stores: some processors hold a load until they know where
             # every earlier store goes.
-            while member_weights is None and k >= start + u(4) and mates[k - u(4)] >= floor:
+            while k >= start + u(4) and members[t, k - u(4)] >= floor:
                 k -= u(4)
-                a, b, c, d = mates[k], mates[k + u(1)], mates[k + u(2)], mates[k + u(3)]
-                row[a - floor] += amount
-                row[b - floor] += amount
-                row[c - floor] += amount
-                row[d - floor] += amount
-            while k > start and mates[k - u(1)] >= floor:
+                k1, k2, k3 = k + u(1), k + u(2), k + u(3)
+                a, b, c, d = members[t, k], members[t, k1], members[t, k2], members[t, k3]
+                out[r, a - floor] += _share(amount, member_weights, t, k)
+                out[r, b - floor] += _share(amount, member_weights, t, k1)
+                out[r, c - floor] += _share(amount, member_weights, t, k2)
+                out[r, d - floor] += _share(amount, member_weights, t, k3)
+            while k > start and members[t, k - u(1)] >= floor:
                 k -= u(1)
-                share = amount if member_weights is None else amount * member_weights[t, k]
-                row[mates[k] - floor] += share
+                out[r, members[t, k] - floor] += _share(amount, member_weights, t, k)
 
 
 @kernel
@@ -76,12 +93,13 @@ def list_mates(
     for r in range(len(lo)):
         begin = listed = end
         for t in range(len(members)):
-            mates, k = members[t], u(hi[r, t])
+            _fetch_ahead(lo, hi, members, r, t)
+            k, start = u(hi[r, t]), u(lo[r, t])
             amount = 1 if weights is None else weights[r, t]
-            while k > lo[r, t] and mates[k - u(1)] >= floors[r]:
+            while k > start and members[t, k - u(1)] >= floors[r]:
                 k -= u(1)
-                indices[listed] = mates[k]
-                data[listed] = amount if member_weights is None else amount * member_weights[t, k]
+                indices[listed] = members[t, k]
+                data[listed] = _share(amount, member_weights, t, k)
                 listed += u(1)
         for e in range(begin, listed):
             before = sums[indices[e]]

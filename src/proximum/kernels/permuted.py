@@ -8,6 +8,7 @@ the fixed rows that the permutations map onto it are walked.
 
 import numpy as np
 
+from proximum.kernels.intrinsics import prefetch
 from proximum.kernels.jit import Array, kernel
 
 u = np.uint64
@@ -27,30 +28,61 @@ def add_products(
 ) -> None:
     """Add the sum of fixed times moving to out[p]: exactly within a row, if both are counts."""
     for r in range(len(dense)):
-        row = dense[r]
         for p in range(len(forward)):
-            i, to = np.int64(backward[p, first + r]) - top, forward[p]
-            if not 0 <= i < len(indptr) - 1:
-                continue
-            k, stop = u(indptr[i]), u(indptr[i + 1])
-            total = 0
-            while k + u(4) <= stop:  # by hand: the compiler's own choice is slow vector gathers
-                k1, k2, k3 = k + u(1), k + u(2), k + u(3)
-                total += (
-                    _times(data[k], row[to[indices[k]]]) + _times(data[k1], row[to[indices[k1]]])
-                ) + (
-                    _times(data[k2], row[to[indices[k2]]]) + _times(data[k3], row[to[indices[k3]]])
-                )
-                k += u(4)
-            while k < stop:
-                total += _times(data[k], row[to[indices[k]]])
-                k += u(1)
-            out[p] += total
+            k, stop = _fixed_row(top, indptr, indices, data, first, dense, backward, r, p)
+            out[p] += _row_product(indices, data, dense, forward, r, p, k, stop)
 
 
 @kernel
-def _times(a: int, b: int) -> int:
-    return np.int64(1) * a * b  # type: ignore[return-value]  # widens counts, keeps floats
+def _fixed_row(
+    top: int,
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    first: int,
+    dense: Array,
+    backward: Array,
+    r: int,
+    p: int,
+) -> tuple[np.uint64, np.uint64]:
+    """The entries that meet moving row r under permutation p. It also fetches what comes next."""
+    n_rows, line = len(indptr) - 1, 64 // dense.itemsize
+    for j in range(p * 8 * line, min((p + 1) * 8 * line, dense.shape[1]), line):
+        prefetch(dense, (r + 1) * dense.shape[1] + j)
+    following = np.int64(backward[min(p + 1, len(backward) - 1), first + r]) - top
+    if 0 <= following < n_rows:
+        for ahead in range(2):
+            prefetch(indices, indptr[following] + ahead * (64 // indices.itemsize))
+            prefetch(data, indptr[following] + ahead * (64 // data.itemsize))
+    i = np.int64(backward[p, first + r]) - top
+    return (u(indptr[i]), u(indptr[i + 1])) if 0 <= i < n_rows else (u(0), u(0))
+
+
+@kernel
+def _row_product(
+    indices: Array,
+    data: Array,
+    dense: Array,
+    to: Array,
+    r: int,
+    p: int,
+    k: np.uint64,
+    stop: np.uint64,
+) -> float:
+    row, where = u(r), u(p)
+    one, total = np.int64(1), 0  # a factor of one widens counts and keeps floats
+    while k + u(4) <= stop:  # by hand: the compiler's own choice is slow vector gathers
+        k1, k2, k3 = k + u(1), k + u(2), k + u(3)
+        a, b = dense[row, to[where, indices[k]]], dense[row, to[where, indices[k1]]]
+        c, d = dense[row, to[where, indices[k2]]], dense[row, to[where, indices[k3]]]
+        total += (one * data[k] * a + one * data[k1] * b) + (
+            one * data[k2] * c + one * data[k3] * d
+        )
+        k += u(4)
+    while k < stop:
+        total += one * data[k] * dense[row, to[where, indices[k]]]
+        k += u(1)
+    return total
 
 
 @kernel
@@ -59,44 +91,49 @@ def add_moments(
     indptr: Array,
     indices: Array,
     a: Array,
-    c: Array,
+    c: Array | None,
     first: int,
     dense: Array,
     forward: Array,
     backward: Array,
     out: Array,
 ) -> None:
-    """The same for two fixed matrices `a` and `c` and a moving b, where pairs may be undefined.
+    """The same for a fixed `a`, any fixed `c` and a moving b, where pairs may be undefined.
 
-    An undefined fixed pair is NaN in either. Each row of `out` gains: the number of pairs that are
+    Without `c`, read `a` for it. Each row of `out` gains: the number of pairs that are
     undefined on both sides; what pairs undefined on the other side take from the sums of a, b
     and c; the changes to the sums of a², ab, ac, b², bc and c², where ab and bc start from 0.
     """
     for r in range(len(dense)):
-        row = dense[r]
         for p in range(len(forward)):
-            i, to, sums = np.int64(backward[p, first + r]) - top, forward[p], out[p]
-            if not 0 <= i < len(indptr) - 1:
-                continue
-            ab = cb = 0.0
-            for k in range(u(indptr[i]), u(indptr[i + 1])):
-                x, z, y = np.float64(a[k]), np.float64(c[k]), np.float64(row[to[indices[k]]])
+            start, stop = _fixed_row(top, indptr, indices, a, first, dense, backward, r, p)
+            ab = np.float64(_row_product(indices, a, dense, forward, r, p, start, stop))
+            cb = np.float64(
+                0 if c is None else _row_product(indices, c, dense, forward, r, p, start, stop)
+            )
+            if np.isnan(ab + cb):  # few rows have an undefined pair, so only those take care
+                ab = cb = np.float64(0)
+            else:
+                stop = start
+            for k in range(start, stop):
+                x, y = np.float64(a[k]), np.float64(dense[r, forward[p, indices[k]]])
+                z = x if c is None else np.float64(c[k])
                 if not np.isnan(x + z + y):
                     ab += x * y
                     cb += z * y
                 elif np.isnan(x + z) and np.isnan(y):
-                    sums[0] += 1
+                    out[p, 0] += 1
                 elif np.isnan(x + z):
-                    sums[2] += y
-                    sums[7] -= y * y
+                    out[p, 2] += y
+                    out[p, 7] -= y * y
                 else:
-                    sums[1] += x
-                    sums[3] += z
-                    sums[4] -= x * x
-                    sums[6] -= x * z
-                    sums[9] -= z * z
-            sums[5] += ab
-            sums[8] += cb
+                    out[p, 1] += x
+                    out[p, 3] += z
+                    out[p, 4] -= x * x
+                    out[p, 6] -= x * z
+                    out[p, 9] -= z * z
+            out[p, 5] += ab
+            out[p, 8] += cb
 
 
 @kernel

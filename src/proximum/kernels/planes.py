@@ -5,11 +5,9 @@ trees makes one word of plane p, so one population count compares two rows in 64
 Planes are stored as (tile of rows, pair of words, word, plane, row in the tile).
 """
 
-from typing import Any
-
 import numpy as np
-from numba.extending import intrinsic
 
+from proximum.kernels.intrinsics import count_bits
 from proximum.kernels.jit import Array, kernel
 
 N_LABELS = 15
@@ -17,13 +15,6 @@ TILE = 128  # rows whose planes stay in the first-level cache
 TREES_PER_STEP = 128
 
 u = np.uint64
-
-
-def _population_count(context: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
-_count_bits: Any = intrinsic(_population_count)
 
 
 @kernel
@@ -63,7 +54,7 @@ def add_matches(query: Array, planes: Array, first: int, shared: Array, out: Arr
                         off_a |= (a2 ^ y[j + 2 * TILE]) | (a3 ^ y[j + 3 * TILE])
                         off_b = (b0 ^ y[j + 4 * TILE]) | (b1 ^ y[j + 5 * TILE])
                         off_b |= (b2 ^ y[j + 6 * TILE]) | (b3 ^ y[j + 7 * TILE])
-                        total[j] += _count_bits(a & ~off_a) + _count_bits(b & ~off_b)
+                        total[j] += count_bits(a & ~off_a) + count_bits(b & ~off_b)
             for r in range(n_rows):
                 row, total = out[top + r, start - first :], shared[r, start - tile * TILE :]
                 for j in range(stop - start):

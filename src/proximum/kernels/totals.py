@@ -1,76 +1,77 @@
-"""Products with a proximity: sum the rows of V by leaf, then spread the totals back.
+"""Products with a proximity: sum values by leaf, then spread the totals back.
 
-Slots are as in `index`. `weights`, if given, holds a weight for each tree and row.
+Slots are as in `index`. `totals` is scratch with a place for each slot of the largest tree.
 """
 
 import numpy as np
 
 from proximum.kernels.jit import Array, kernel
 
+WIDTH = 64  # columns that `square_totals` takes fastest
 
-@kernel
-def _add_rows(codes: Array, V: Array, totals: Array) -> None:
-    for i in range(len(codes)):
-        code = codes[i]
-        for c in range(V.shape[1]):
-            totals[code, c] += V[i, c]
+u = np.uint64
 
 
 @kernel
-def sum_by_leaf(
-    codes: Array, weights: Array | None, offsets: Array, V: Array, totals: Array
+def multiply(
+    reference: Array,
+    reference_weights: Array | None,
+    query: Array,
+    query_weights: Array | None,
+    offsets: Array,
+    leaf_weights: Array | None,
+    v: Array,
+    totals: Array,
+    out: Array,
 ) -> None:
-    """Add the rows of V to the totals of their leaves."""
-    for t in range(len(codes)):
-        tree = totals[offsets[t] - offsets[0] : offsets[t + 1] - offsets[0]]
-        if weights is not None:
-            for i in range(len(V)):
-                for c in range(V.shape[1]):
-                    tree[codes[t, i], c] += weights[t, i] * V[i, c]
-        elif V.shape[1] > 1:
-            _add_rows(codes[t], V, tree)
-        else:
-            column, sums, at = V.reshape(len(V)), tree.reshape(len(tree)), codes[t]
-            whole = len(V) - len(V) % 4
-            for i in range(np.uint64(whole // 4)):  # loads before stores, as in `mates`
-                k = np.uint64(4) * i
-                k1, k2, k3 = k + np.uint64(1), k + np.uint64(2), k + np.uint64(3)
-                a, b, d, e = at[k], at[k1], at[k2], at[k3]
-                sums[a] += column[k]
-                sums[b] += column[k1]
-                sums[d] += column[k2]
-                sums[e] += column[k3]
-            for rest in range(whole, len(V)):
-                sums[at[rest]] += column[rest]
+    """Add to each query row the totals of v over the reference rows in its leaves.
 
-
-@kernel
-def spread(
-    codes: Array, weights: Array | None, offsets: Array, totals: Array, first: int, out: Array
-) -> None:
-    """Add to out[i - first] the totals of row i's leaves."""
-    for t in range(len(codes)):
-        tree, at = totals[offsets[t] : offsets[t + 1]], codes[t, first : first + len(out)]
-        if weights is None and out.shape[1] == 1:
-            column, sums = out.reshape(len(out)), tree.reshape(len(tree))
-            for i in range(len(out)):
-                column[i] += sums[at[i]]
-        else:
-            for i in range(len(out)):
-                amount = 1.0 if weights is None else weights[t, first + i]
-                for c in range(out.shape[1]):
-                    out[i, c] += amount * tree[at[i], c]
+    A complex v is two columns for little more than the price of one.
+    """
+    whole = len(v) - len(v) % 4 if reference_weights is None else 0
+    for t in range(len(reference)):
+        absent = offsets[t + 1] - offsets[t] - 1
+        for leaf in range(absent + 1):
+            totals[leaf] = 0
+        for quarter in range(u(whole // 4)):  # loads before stores, as in `mates`
+            i = u(4) * quarter
+            i1, i2, i3 = i + u(1), i + u(2), i + u(3)
+            a, b, c, d = reference[t, i], reference[t, i1], reference[t, i2], reference[t, i3]
+            totals[a] += v[i]
+            totals[b] += v[i1]
+            totals[c] += v[i2]
+            totals[d] += v[i3]
+        for k in range(u(whole), u(len(v))):
+            share = v[k] if reference_weights is None else reference_weights[t, k] * v[k]
+            totals[reference[t, k]] += share
+        totals[absent] = 0
+        if leaf_weights is not None:
+            for leaf in range(absent):
+                totals[leaf] *= leaf_weights[u(offsets[t] + leaf)]
+        for j in range(len(out)):
+            total = totals[query[t, j]]
+            out[j] += total if query_weights is None else query_weights[t, j] * total
 
 
 @kernel
 def square_totals(
     codes: Array, offsets: Array, leaf_weights: Array | None, V: Array, totals: Array, out: Array
 ) -> None:
-    """Add v'Pv to `out` for each column v of V. `totals` is zeroed scratch for one tree."""
+    """Add v'Pv to `out` for each column v of V. Here `totals` is flat and starts as zeros."""
+    width, values = V.shape[1], V.reshape(V.size)
     for t in range(len(codes)):
-        _add_rows(codes[t], V, totals)
+        if width == WIDTH:  # a length that the compiler knows makes straight vector code
+            for i in range(len(V)):
+                start = u(codes[t, i]) * u(WIDTH)
+                for c in range(WIDTH):
+                    totals[start + u(c)] += values[u(i * WIDTH + c)]
+        else:
+            for i in range(len(V)):
+                start = u(codes[t, i]) * u(width)
+                for c in range(width):
+                    totals[start + u(c)] += V[i, c]
         for leaf in range(offsets[t + 1] - offsets[t]):
             weight = 1.0 if leaf_weights is None else leaf_weights[offsets[t] + leaf]
-            for c in range(V.shape[1]):
-                out[c] += weight * np.float64(totals[leaf, c]) ** 2
-                totals[leaf, c] = 0
+            for c in range(width):
+                out[c] += weight * np.float64(totals[u(leaf * width + c)]) ** 2
+                totals[u(leaf * width + c)] = 0

@@ -13,6 +13,7 @@ from proximum.runtime.tasks import (
     each_delayed,
     fill,
     fill_here,
+    here,
     interruptible,
     spans,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "fill",
     "fill_here",
     "format_bytes",
+    "here",
     "interruptible",
     "n_threads",
     "needing_room",

@@ -10,6 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -81,10 +82,14 @@ def fill(
 def fill_here(
     task: Callable[..., None], shared: Sequence[Any], items: Sequence[Any], out: T, label: str
 ) -> T:
-    """`fill` on this machine, for work that takes less time than its data would to travel."""
-    with local(client=None):
+    with here():
         deque(each(partial(_in_place, task, out), shared, items, label), maxlen=0)
     return out
+
+
+def here() -> AbstractContextManager[None]:
+    """Keep tasks on this machine, for work that takes less time than its data would to travel."""
+    return local(client=None)
 
 
 def interruptible(function: Callable[[], T]) -> T:
