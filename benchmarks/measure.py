@@ -24,7 +24,7 @@ class Measured(NamedTuple):
 
 
 def measure(call, patience=1.0):
-    """The best of up to five runs; no further one starts after `patience` seconds."""
+    """The best of up to five runs in `patience` seconds."""
     best, peak, spent, answer = math.inf, 0.0, 0.0, None
     for _ in range(5):
         answer = None

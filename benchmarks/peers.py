@@ -44,6 +44,10 @@ def nearest(P, k=10):
     return best.ravel()
 
 
+def quantiles(P):
+    return np.quantile(P.toarray()[np.tri(P.shape[0], k=-1, dtype=bool)], np.linspace(0, 1, 5))
+
+
 def distance_matrix(D):
     return DistanceMatrix(D, validate=False)
 
@@ -52,7 +56,7 @@ def mantel(a, b, n_perm, method="pearson"):
     def test(count, engine):
         return distance.mantel(a, b, method, count, "greater", seed=0, engine=engine)[0]
 
-    return _on_the_faster_engine(test, n_perm)
+    return _on_the_faster_engine(test, n_perm, (method, a.shape, n_perm))
 
 
 def permanova(D, groups, n_perm):
@@ -60,20 +64,22 @@ def permanova(D, groups, n_perm):
         result = distance.permanova(D, groups, permutations=count, seed=0, engine=engine)
         return result["test statistic"]
 
-    return _on_the_faster_engine(test, n_perm)
+    return _on_the_faster_engine(test, n_perm, (groups.max(), D.shape, n_perm))
 
 
-_faster = {}
+_measured = {}
 
 
-def _on_the_faster_engine(test, n_perm):
-    """Measure a scikit-bio test. Both engines race on the first call for each size."""
-    key = test.__qualname__, *(getattr(cell.cell_contents, "shape", 0) for cell in test.__closure__)
-    engines = [_faster[key]] if key in _faster else ["cython", "numba"]
-    found = {}
-    for engine in engines:
-        if key not in _faster:
-            test(1, engine)  # compiles
-        found[engine] = measure(lambda engine=engine: test(n_perm, engine))
-    _faster[key] = min(found, key=lambda engine: found[engine].seconds)
-    return found[_faster[key]]
+def _on_the_faster_engine(test, n_perm, job):
+    """Measure a scikit-bio test. Its time ignores the values, so each job is timed once a run."""
+    if job in _measured:
+        return _measured[job]._replace(answer=test(0, "numba"))
+
+    def estimate(engine):
+        test(1, engine)  # compiles
+        few, more = (measure(lambda: test(count, engine), 0).seconds for count in (1, 17))
+        return few + (more - few) * n_perm / 16
+
+    faster = min(["cython", "numba"], key=estimate)
+    _measured[job] = measure(lambda: test(n_perm, faster))
+    return _measured[job]

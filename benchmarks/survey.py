@@ -1,12 +1,14 @@
 """Every public call and command on several shapes of forest, beside a peer where there is one.
 
-Our times run from the fitted models, as do forestgeom's. scikit-bio and NumPy get their matrix
-ready-made. Both sides must give the same answer.
+Our times run from the fitted models, as do forestgeom's. Mantel tests and PERMANOVA run from our
+leaves, and scikit-bio gets its matrix ready-made. Both sides must give the same answer.
 """
 
 import argparse
+import copy
 import sys
 import tempfile
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -25,7 +27,7 @@ import proximum as px
 KINDS = ["oob", "kerf", "gap", "weighted"]  # each on the forest of the shape "classes"
 SIZES = [150, 2000, 20_000, 200_000]
 CUBIC, DENSE, QUADRATIC, LINEAR = 2000, 20_000, 200_000, 10**6  # the most rows for such a call
-PEER_STEPS = 5e10  # a sparse product beyond this takes the peer minutes
+PEER_STEPS = 2e10  # a sparse product beyond this takes the peer minutes
 
 
 class Case:
@@ -52,6 +54,14 @@ class Case:
 
     def b(self):
         return px.symmetrize(self.raw(self.other))
+
+    @cached_property
+    def made(self):
+        return self.a(), self.b()
+
+    def leaves(self, side=0):
+        """A proximity without the look-up tables that an earlier call built."""
+        return replace(self.made[side], form=copy.deepcopy(self.made[side].form))
 
     @cached_property
     def has_sparse_peer(self):
@@ -92,15 +102,15 @@ def drawn(c, view):
 
 
 def f_value(c, groups):
-    return px.permanova(c.a(), groups).table["f"].iloc[0]
+    return px.permanova(c.leaves(), groups).table["f"].iloc[0]
 
 
 def mantel(c, **options):
-    return px.mantel_test(c.a(), c.b(), n_perm=c.n_perm, **options).statistic
+    return px.mantel_test(c.leaves(), c.leaves(1), n_perm=c.n_perm, **options).statistic
 
 
 def formula(c):
-    return px.permanova(c.a(), "~ g + x", {"g": c.groups, "x": c.X[:, 2]})
+    return px.permanova(c.leaves(), "~ g + x", {"g": c.groups, "x": c.X[:, 2]})
 
 
 def transformed(c):
@@ -163,9 +173,6 @@ def peer_of(name, c):
         return "forestgeom, PCA", measure(lambda: peers.eigenvalues(c.geometry().query_map()))
     if c.n > DENSE:
         return None
-    if name == "summary":
-        values = c.a().to_numpy()[np.tri(c.n, k=-1, dtype=bool)]
-        return "NumPy", measure(lambda: np.quantile(values, np.linspace(0, 1, 5)))
     if name in ("mantel_test", "mantel_test, Spearman") and c.kind != "kerf":
         method = "spearman" if "Spearman" in name else "pearson"
         if method == "pearson" or c.n <= CUBIC:  # its ranking of 20,000 rows needs over 20 GB
@@ -173,8 +180,10 @@ def peer_of(name, c):
     if name in ("permanova", "permanova, 20 groups"):
         groups = c.groups if name == "permanova" else np.arange(c.n) % 20
         return "scikit-bio", peers.permanova(*c.distances("sqrt", c.a), groups, 999)
-    if name not in ("to_numpy", "to_sparse", "cross", "neighbors", "cka") or not c.has_sparse_peer:
+    if not c.has_sparse_peer:
         return None
+    if name == "summary" and c.kind != "gap":
+        return "forestgeom, NumPy", c.after_product(peers.quantiles)
     if name == "cross":
         return "forestgeom", measure(lambda: first_row(c.geometry().transform(c.new)))
     if name == "cka" and c.kind != "gap":
@@ -190,11 +199,14 @@ def peer_of(name, c):
 
 def survey(name, n, options):
     c = Case(name, n)
+    c.leaves()
     for call, (most_rows, job) in CALLS.items():
         if n > most_rows or (options.calls and call not in options.calls):
             continue
         try:
             ours = measure(lambda: job(c), options.patience)
+            if options.patience < ours.seconds < 3:  # it ran once, and may have compiled
+                ours = measure(lambda: job(c), 0)
         except (ValueError, MemoryError) as refusal:  # such as CKA of an out-of-bag proximity
             row(name, f"{n:,}", call, f"refused: {str(refusal)[:60]}", *[""] * 4)
             continue

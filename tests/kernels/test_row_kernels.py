@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import proximum
 from proximum.forms import form as form_module
-from proximum.forms import large_leaves, leaves, tree_sums
+from proximum.forms import large_leaves, leaves
 from proximum.forms.form import Form
 
 KINDS = ["inbag", "oob", "gap", "kerf"]
@@ -88,7 +88,6 @@ def test_the_cost_rule_follows_the_leaf_sizes(n_leaves, planes, listed):
 def test_no_result_depends_on_the_threads(kind, monkeypatch):
     for module in (form_module, leaves):
         monkeypatch.setattr(module, "CELLS_PER_TASK", 5000)
-    monkeypatch.setattr(tree_sums, "_TOTALS_AT_ONCE", 1)
     ids, bags = forest(0, 1100, 9, 30)
     bags[:, 0] = 0
     V, found = np.random.default_rng(0).normal(size=(1100, 2)), []

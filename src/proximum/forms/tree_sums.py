@@ -81,7 +81,7 @@ class TreeSum(Form):
         return out.view(np.float64).reshape(len(out), -1)
 
     def quadratic(self, V: Array) -> Floats:
-        leaves, out = self.reference, np.zeros(V.shape[1])
+        leaves, out = self.reference, aligned_zeros(V.shape[1:], np.float64)
         scratch = aligned_zeros(((int(leaves.n_leaves.max()) + 1) * V.shape[1],), V.dtype)
         for trees in leaves.tree_spans():
             runtime.checkpoint()

@@ -18,15 +18,18 @@ from proximum.kernels import permuted
 
 _KEPT_BYTES = 2**29  # beyond this, making the moving rows afresh for each batch costs little more
 _STEPS_PER_TASK = 2**29
+_N_SUMS, _AB, _BC = 10, 5, 8  # the columns of `add_moments`
+# Rows: from here a permutation outgrows the cache, unless similar rows stand next to each other.
+_REORDER_FROM = 2**15
 
 
 def complete_null(a: Form, b: Form, moments: Moments, relabellings: Relabellings) -> Floats:
     """Where every pair is defined, a relabelling changes only the sum of products."""
     swap = b.density < a.density  # the work is the number of non-zeros on the fixed side
-    products = _permuted_sums([b if swap else a], a if swap else b, relabellings, swap, False)
+    products = _permuted_sums([b if swap else a], a if swap else b, relabellings, swap)
     centred = np.tile(moments.centred(), (len(products), 1, 1))
     expected = float(moments.sums[0] * moments.sums[1] / moments.count)
-    centred[:, 0, 1] = products[:, 0] / (a.divisor * b.divisor) - expected
+    centred[:, 0, 1] = products[:, _AB] / (a.divisor * b.divisor) - expected
     return correlation(centred)
 
 
@@ -47,7 +50,7 @@ def general_null(forms: Sequence[Form], moments: Moments, relabellings: Relabell
         mix = np.array([1, -moments.centred()[1, 2] / moments.centred()[2, 2]])
         b = _Residuals(b, given[0], -mix[1])
     n_both, lost, changes = np.split(
-        _permuted_sums([a, *given], b, relabellings, False, True), [1, 4], axis=1
+        _permuted_sums([a, *given], b, relabellings, False), [1, 4], axis=1
     )
 
     # The variables are a, b and c, in that order. Without a third form, c is a again.
@@ -113,17 +116,21 @@ class _Moving(runtime.Resident):
 
 
 def _permuted_sums(
-    fixed: list[Form], moving: Form, relabellings: Relabellings, inverse: bool, general: bool
+    fixed: list[Form], moving: Form, relabellings: Relabellings, inverse: bool
 ) -> Floats:
     n = moving.shape[0]
     fits = n * n * moving.dtype.itemsize < min(_KEPT_BYTES, runtime.budget() / 4)
     rows = _Moving(moving, fits and len(relabellings.batches) > 1)
-    total = np.zeros((relabellings.count, 10 if general else 1))
+    total = np.zeros((relabellings.count, _N_SUMS))
+    order = None
+    if n > _REORDER_FROM and (trees := fixed[0].trees()) and len(fixed) == 1:
+        order = np.argsort(trees[0].codes[0], kind="stable")
+        fixed = [form.subset(order) for form in fixed]
     for strip in strips(fixed):
         steps = min(BATCH, relabellings.count) * len(strip.indices) + (not fits) * n * n
         n_parts = min(math.ceil(steps / _STEPS_PER_TASK + 1e-9), 64)
         parts = [slice(*ends) for ends in pairwise(np.linspace(0, n, n_parts + 1).astype(int))]
-        total += relabellings.run(_sums, (strip, rows, inverse, general), parts)
+        total += relabellings.run(_sums, (strip, rows, order, inverse), parts)
         del strip
     return total
 
@@ -133,18 +140,33 @@ def _write_raw(form: Form, span: slice, out: Array) -> None:
 
 
 def _sums(
-    strip: Strip, moving: _Moving, inverse: bool, general: bool, forward: Array, rows: slice
+    strip: Strip,
+    moving: _Moving,
+    order: Rows | None,
+    inverse: bool,
+    forward: Array,
+    rows: slice,
 ) -> Floats:
-    backward = np.empty_like(forward)
-    permuted.invert(forward, backward)
-    maps = (backward, forward) if inverse else (forward, backward)
-    fixed = strip.top, strip.indptr, strip.indices, strip.data[0]
-    third = strip.data[1] if len(strip.data) > 1 else None
-    out = np.zeros((len(forward), 10 if general else 1))
+    forward = _inverted(forward) if inverse else forward
+    forward = forward if order is None else forward.take(order, axis=1)
+    maps = forward, _inverted(forward)
+    cells, out = (strip.top, strip.indptr, strip.indices), np.zeros((len(forward), _N_SUMS))
     for first, dense in moving.blocks(rows):
         runtime.checkpoint()
-        if general:
-            permuted.add_moments(*fixed, third, first, dense, *maps, out)
-        else:
-            permuted.add_products(*fixed, first, dense, *maps, out.reshape(-1))
+        products = np.empty((len(strip.data), len(dense), len(forward)))
+        for data, by_row in zip(strip.data, products, strict=True):
+            permuted.row_products(*cells, data, first, dense, *maps, by_row)
+        undefined: Array = np.isnan(products.sum(axis=0))
+        if undefined.any():
+            products[:, undefined] = 0
+            permuted.add_moments(
+                *cells, strip.data[0], strip.data[-1], first, dense, *maps, undefined, out
+            )
+        out[:, [_AB, _BC]] += products.sum(axis=1).T
     return out
+
+
+def _inverted(forward: Array) -> Array:
+    backward = np.empty_like(forward)
+    permuted.invert(forward, backward)
+    return backward

@@ -1,4 +1,4 @@
-"""The null of one factor from the pairs within its groups, however many groups there are."""
+"""One factor's sums of squares from the pairs within its groups, however many groups there are."""
 
 import numpy as np
 
@@ -6,21 +6,40 @@ from proximum import runtime
 from proximum.forms.block import Array, Rows
 from proximum.forms.form import Floats, Form
 from proximum.forms.large_leaves import aligned_zeros
+from proximum.geometry import gower
+from proximum.inference.design import Term, require_residual, standardised
+from proximum.inference.partition import SumsOfSquares
 from proximum.inference.permutations import Relabellings
 from proximum.inference.strips import Strip, strips
 from proximum.kernels.permuted import add_within_groups, side_by_side
 
 
-def permuted_sum_sq(form: Form, groups: Rows, total: float, relabellings: Relabellings) -> Floats:
-    """The sum of squares between the groups under each relabelling. `total` is that of all rows."""
-    weights, diagonal = 1 / np.bincount(groups), form.diagonal()
+def is_cheaper_by_pairs(form: Form, design: list[Term], classes: Rows) -> bool:
+    """Whether the design is one factor with these groups, and walking the pairs beats products."""
+    df, columns = int(classes.max()), design[0].columns
+    if len(design) > 1 or not 0 < df <= columns.shape[1]:
+        return False
+    if form.density * form.shape[0] ** 2 / 2 >= df * form.quadratic_cost():
+        return False
+    distinct = columns[np.unique(classes, return_index=True)[1]]
+    return bool(np.linalg.matrix_rank(standardised(distinct), tol=1e-9) == df)
+
+
+def by_pairs(form: Form, groups: Rows, relabellings: Relabellings) -> tuple[SumsOfSquares, Floats]:
+    """The observed sums of squares, and the F of each relabelling."""
+    n, weights, half = len(groups), 1 / np.bincount(groups), form.diagonal() / 2
+    require_residual(n, len(weights) - 1)
+    total = gower.total_variation(form, gower.row_means(form), "PERMANOVA")
     codes = groups.astype(np.min_scalar_type(len(weights)))[:, None]
-    within = np.zeros(relabellings.count)
+    within, unmoved = np.zeros(1 + relabellings.count), np.arange(n, dtype=relabellings.rows.dtype)
     for strip in strips([form]):
-        own = diagonal / 2 if strip.top == 0 else None
-        within += relabellings.run(_within, (strip, form.divisor, own, codes, weights))
-        del strip
-    return total - float(diagonal.sum()) / 2 + within
+        shared = strip, form.divisor, half if strip.top == 0 else None, codes, weights
+        within += np.append(_within(*shared, unmoved[None]), relabellings.run(_within, shared))
+        del strip, shared
+    residual = (half.sum() - within)[:, None]
+    df = np.array([len(weights) - 1])
+    sums = SumsOfSquares(df, total - residual[0], float(residual[0, 0]), total, n - len(weights))
+    return sums, sums.f_of(total - residual[1:], residual[1:])
 
 
 def _within(

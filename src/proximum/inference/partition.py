@@ -4,6 +4,8 @@ The sum of squares of a term is that of q'Gq over an orthonormal basis q of the 
 a rotation of Q, that of the whole design, so all else happens in Q's few coordinates.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from proximum import runtime
@@ -12,13 +14,32 @@ from proximum.forms.form import Floats, Form
 from proximum.forms.large_leaves import aligned_zeros
 from proximum.geometry import gower
 from proximum.inference.design import Term, basis, require_residual, standardised
-from proximum.inference.one_factor import permuted_sum_sq
 from proximum.inference.permutations import Relabellings
 from proximum.kernels.permuted import side_by_side
 
 _COLUMNS_AT_ONCE = 64
 _SINGLE_PRECISION_FROM = 1000  # rows
 _NEAR_TIE = 1e-4
+
+
+class SumsOfSquares(NamedTuple):
+    df: Rows  # of each term
+    explained: Floats
+    residual: float
+    total: float
+    df_residual: int
+
+    @property
+    def f(self) -> Floats:
+        return self.f_of(self.explained, np.array(self.residual))
+
+    def f_of(self, explained: Floats, residual: Floats) -> Floats:
+        with np.errstate(all="ignore"):  # no residual at all is an infinite F
+            f: Floats = self.rounded(explained) / self.df / self.rounded(residual)
+        return f * self.df_residual
+
+    def rounded(self, sum_sq: Floats) -> Floats:
+        return np.where(np.abs(sum_sq) < 1e-13 * self.total, 0, sum_sq)
 
 
 class Partition(runtime.Resident):
@@ -31,7 +52,6 @@ class Partition(runtime.Resident):
             ends.append(Q.shape[1])
         p = self.rank = Q.shape[1]
         require_residual(n, p)
-        self.df_residual = n - 1 - p
 
         # For each term: its basis, the projection on what it is adjusted for, and the columns of
         # `self.columns` whose sums of squares add up to its own.
@@ -55,37 +75,28 @@ class Partition(runtime.Resident):
                     place = slice(start, start + own.shape[1])
             self.terms.append((own, reduced @ reduced.T, place))
         self.columns = np.ascontiguousarray(Q @ np.hstack(rotations))
-        self.df = np.array([own.shape[1] for own, _, _ in self.terms])
 
         products = form.times(np.ascontiguousarray(np.c_[np.ones(n), Q]))
-        self.total = gower.total_variation(form, products[:, 0] / n, "PERMANOVA")
+        total = gower.total_variation(form, products[:, 0] / n, "PERMANOVA")
         GQ = (products[:, 1:] - products[:, 1:].mean(axis=0)) / 2
         self.QGQ = Q.T @ GQ
         adjusts = any(projection.any() for _, projection, _ in self.terms)
         self.Q_and_GQ = np.ascontiguousarray(np.c_[Q, GQ].T) if adjusts else None
-        self.sum_sq = np.array([np.trace(own.T @ self.QGQ @ own) for own, _, _ in self.terms])
-        self.residual = float(self._rounded(self.total - np.trace(self.QGQ)))
-        self.f = self._f(self.sum_sq, np.array(self.residual))
+        df = np.array([own.shape[1] for own, _, _ in self.terms])
+        explained = np.array([np.trace(own.T @ self.QGQ @ own) for own, _, _ in self.terms])
+        self.sums = SumsOfSquares(df, explained, total - np.trace(self.QGQ), total, n - 1 - p)
 
-    def null(self, relabellings: Relabellings, classes: Rows) -> Floats:
-        """Each term's F under each relabelling. `classes` numbers the design's distinct rows."""
-        is_one_factor = len(self.terms) == 1 and self.rank == classes.max()
-        if is_one_factor and relabellings.count and self._pairs_are_cheaper():
-            sum_sq = permuted_sum_sq(self.form, classes, self.total, relabellings)[:, None]
-            return self._f(sum_sq, self.total - sum_sq)
+    def null(self, relabellings: Relabellings) -> Floats:
+        """Each term's F under each relabelling."""
         return relabellings.run(Partition._batch, (self,)).reshape(-1, len(self.terms))
-
-    def _pairs_are_cheaper(self) -> bool:
-        n_pairs = self.form.density * self.form.shape[0] ** 2 / 2
-        return n_pairs < self.rank * self.form.quadratic_cost()
 
     def _batch(self, permutations: Array) -> Floats:
         if len(self.columns) < _SINGLE_PRECISION_FROM or not self.form.has_single_precision:
             return self._permuted_f(permutations, np.float64)
         f = self._permuted_f(permutations, np.float32)
         # Twice as fast, but too coarse to tell a tie, or a residual that is close to 0.
-        coarse = np.abs(f) * self.df > 10 * self.df_residual
-        again = (coarse | np.isclose(f, self.f, _NEAR_TIE, _NEAR_TIE)).any(axis=1)
+        coarse = np.abs(f) * self.sums.df > 10 * self.sums.df_residual
+        again = (coarse | np.isclose(f, self.sums.f, _NEAR_TIE, _NEAR_TIE)).any(axis=1)
         if again.any():
             f[again] = self._permuted_f(permutations[again], np.float64)
         return f
@@ -100,7 +111,9 @@ class Partition(runtime.Resident):
             squares[:, some] = self.form.quadratic(moved).reshape(len(permutations), -1) / 2
             del moved
         explained = np.column_stack([squares[:, place].sum(axis=1) for _, _, place in self.terms])
-        residual = np.tile(self.total - squares[:, :p].sum(axis=1, keepdims=True), len(self.terms))
+        residual = np.tile(
+            self.sums.total - squares[:, :p].sum(axis=1, keepdims=True), len(self.terms)
+        )
         if self.Q_and_GQ is not None:
             # Freedman and Lane: with R the residual maker of the reduced model, RGR replaces G.
             Q = self.Q_and_GQ[:p]
@@ -112,12 +125,4 @@ class Partition(runtime.Resident):
                 residual[:, k] -= np.trace(projection @ self.QGQ) + np.trace(
                     change, axis1=1, axis2=2
                 )
-        return self._f(explained, residual)
-
-    def _f(self, explained: Floats, residual: Floats) -> Floats:
-        with np.errstate(all="ignore"):  # no residual at all is an infinite F
-            f: Floats = self._rounded(explained) / self.df / self._rounded(residual)
-        return f * self.df_residual
-
-    def _rounded(self, sum_sq: Floats) -> Floats:
-        return np.where(np.abs(sum_sq) < 1e-13 * self.total, 0, sum_sq)
+        return self.sums.f_of(explained, residual)

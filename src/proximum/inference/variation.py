@@ -14,6 +14,7 @@ from proximum.forms.from_matrices import checked
 from proximum.forms.matrices import ready_for_products
 from proximum.geometry import gower
 from proximum.inference.design import Term, terms_of
+from proximum.inference.one_factor import by_pairs, is_cheaper_by_pairs
 from proximum.inference.partition import Partition
 from proximum.inference.permutations import Relabellings, describe_draws, pvalue
 
@@ -112,41 +113,51 @@ def permanova(
     blocks = None if strata is None else matcher.groups(strata, "strata")[0]
     with runtime.threads(n_jobs), runtime.serial_blas():
         form = ready_for_products(gower.similarity(prox, transform, "PERMANOVA"))
-        partition = Partition(form, design, marginal=by == "margin")
-        untested = _untested(design, partition.df, blocks)
         classes = _classes(design)
         relabellings = Relabellings(len(prox), n_perm, rng, blocks, classes)
-        null = partition.null(relabellings, classes)
+        untested = _require_testable(_held_still(design, blocks), design)
+        if n_perm and is_cheaper_by_pairs(form, design, classes):
+            sums, null = by_pairs(form, classes, relabellings)
+        else:
+            partition = Partition(form, design, marginal=by == "margin")
+            untested = _require_testable(_aliased(design, partition.sums.df) | untested, design)
+            sums, null = partition.sums, partition.null(relabellings)
 
     names = [term.name for term in design]
     draws = {name: null[: 0 if name in untested else None, k] for k, name in enumerate(names)}
-    p = [pvalue(f, draws[k], relabellings.exact) for k, f in zip(names, partition.f, strict=True)]
-    sum_sq = np.array([*partition.sum_sq, partition.residual, partition.total])
+    p = [pvalue(f, draws[k], relabellings.exact) for k, f in zip(names, sums.f, strict=True)]
+    sum_sq = sums.rounded(np.array([*sums.explained, sums.residual, sums.total]))
     columns = {
-        "df": [*partition.df, partition.df_residual, len(prox) - 1],
+        "df": [*sums.df, sums.df_residual, len(prox) - 1],
         "sum_sq": sum_sq,
-        "r2": sum_sq / partition.total,
-        "f": [*partition.f, np.nan, np.nan],
+        "r2": sum_sq / sums.total,
+        "f": [*sums.f, np.nan, np.nan],
         "pvalue": [*p, np.nan, np.nan],
     }
     table = pd.DataFrame(columns, index=[*names, "Residual", "Total"])
     return PermanovaResult(table, draws, by, relabellings.exact, tuple(untested.values()))
 
 
-def _untested(design: list[Term], df: Rows, blocks: list[Rows] | None) -> dict[str, str]:
-    """Why each term that cannot be tested cannot. It is an error if none can."""
-    reasons = {}
-    for term, own_df in zip(design, df, strict=True):
-        if not own_df:
-            reasons[term.name] = (
-                f"{term.name!r} is constant or repeats other terms, so it cannot be tested. "
-                "Leave it out, or give rows on which it varies."
-            )
-        elif blocks and not any(np.ptp(term.columns[rows], axis=0).any() for rows in blocks):
-            reasons[term.name] = (
-                f"No permutation moves {term.name!r}, which is constant within each of the "
-                "`strata`, so it cannot be tested. Drop `strata`, or use broader groups."
-            )
+def _aliased(design: list[Term], df: Rows) -> dict[str, str]:
+    return {
+        term.name: f"{term.name!r} is constant or repeats other terms, so it cannot be tested. "
+        "Leave it out, or give rows on which it varies."
+        for term, own_df in zip(design, df, strict=True)
+        if not own_df
+    }
+
+
+def _held_still(design: list[Term], blocks: list[Rows] | None) -> dict[str, str]:
+    return {
+        term.name: f"No permutation moves {term.name!r}, which is constant within each of the "
+        "`strata`, so it cannot be tested. Drop `strata`, or use broader groups."
+        for term in design
+        if blocks and not any(np.ptp(term.columns[rows], axis=0).any() for rows in blocks)
+    }
+
+
+def _require_testable(reasons: dict[str, str], design: list[Term]) -> dict[str, str]:
+    """Pass on why some terms cannot be tested, unless that is all of them."""
     if len(reasons) == len(design):
         raise ValueError(reasons[design[0].name])
     return reasons

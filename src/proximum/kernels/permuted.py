@@ -12,10 +12,11 @@ from proximum.kernels.intrinsics import prefetch
 from proximum.kernels.jit import Array, kernel
 
 u = np.uint64
+_RUN = 128  # entries between two requests for those that lie ahead
 
 
 @kernel
-def add_products(
+def row_products(
     top: int,
     indptr: Array,
     indices: Array,
@@ -26,63 +27,39 @@ def add_products(
     backward: Array,
     out: Array,
 ) -> None:
-    """Add the sum of fixed times moving to out[p]: exactly within a row, if both are counts."""
+    """Write to out[r, p] the sum of fixed times moving in row r: exact, if both are counts.
+
+    It is one function, because a call that takes arrays costs as much as fifty entries.
+    """
+    n_rows, n, line = len(indptr) - 1, dense.shape[1], 64 // dense.itemsize
+    one = np.int64(1)  # as a factor it widens counts and keeps floats
     for r in range(len(dense)):
         for p in range(len(forward)):
-            k, stop = _fixed_row(top, indptr, indices, data, first, dense, backward, r, p)
-            out[p] += _row_product(indices, data, dense, forward, r, p, k, stop)
-
-
-@kernel
-def _fixed_row(
-    top: int,
-    indptr: Array,
-    indices: Array,
-    data: Array,
-    first: int,
-    dense: Array,
-    backward: Array,
-    r: int,
-    p: int,
-) -> tuple[np.uint64, np.uint64]:
-    """The entries that meet moving row r under permutation p. It also fetches what comes next."""
-    n_rows, line = len(indptr) - 1, 64 // dense.itemsize
-    for j in range(p * 8 * line, min((p + 1) * 8 * line, dense.shape[1]), line):
-        prefetch(dense, (r + 1) * dense.shape[1] + j)
-    following = np.int64(backward[min(p + 1, len(backward) - 1), first + r]) - top
-    if 0 <= following < n_rows:
-        for ahead in range(2):
-            prefetch(indices, indptr[following] + ahead * (64 // indices.itemsize))
-            prefetch(data, indptr[following] + ahead * (64 // data.itemsize))
-    i = np.int64(backward[p, first + r]) - top
-    return (u(indptr[i]), u(indptr[i + 1])) if 0 <= i < n_rows else (u(0), u(0))
-
-
-@kernel
-def _row_product(
-    indices: Array,
-    data: Array,
-    dense: Array,
-    to: Array,
-    r: int,
-    p: int,
-    k: np.uint64,
-    stop: np.uint64,
-) -> float:
-    row, where = u(r), u(p)
-    one, total = np.int64(1), 0  # a factor of one widens counts and keeps floats
-    while k + u(4) <= stop:  # by hand: the compiler's own choice is slow vector gathers
-        k1, k2, k3 = k + u(1), k + u(2), k + u(3)
-        a, b = dense[row, to[where, indices[k]]], dense[row, to[where, indices[k1]]]
-        c, d = dense[row, to[where, indices[k2]]], dense[row, to[where, indices[k3]]]
-        total += (one * data[k] * a + one * data[k1] * b) + (
-            one * data[k2] * c + one * data[k3] * d
-        )
-        k += u(4)
-    while k < stop:
-        total += one * data[k] * dense[row, to[where, indices[k]]]
-        k += u(1)
-    return total
+            for j in range(p * 8 * line, min((p + 1) * 8 * line, n), line):
+                prefetch(dense, (r + 1) * n + j)
+            i = np.int64(backward[p, first + r]) - top
+            later = np.int64(backward[min(p + 1, len(forward) - 1), first + r]) - top
+            start, stop = (indptr[i], indptr[i + 1]) if 0 <= i < n_rows else (0, 0)
+            following, total = indptr[later if 0 <= later < n_rows else 0], 0
+            for run in range(start, stop, _RUN):
+                ahead = run + 2 * _RUN
+                ahead = ahead if ahead < stop else following + max(0, ahead - stop - _RUN)
+                for j in range(0, _RUN, 64 // indices.itemsize):
+                    prefetch(indices, ahead + j)
+                for j in range(0, _RUN, 64 // data.itemsize):
+                    prefetch(data, ahead + j)
+                k, end = u(run), u(min(run + _RUN, stop))
+                while k + u(4) <= end:  # by hand: the compiler's own choice is slow vector gathers
+                    k1, k2, k3 = k + u(1), k + u(2), k + u(3)
+                    a, b = dense[r, forward[p, indices[k]]], dense[r, forward[p, indices[k1]]]
+                    c, d = dense[r, forward[p, indices[k2]]], dense[r, forward[p, indices[k3]]]
+                    pair = one * data[k] * a + one * data[k1] * b
+                    total += pair + (one * data[k2] * c + one * data[k3] * d)
+                    k += u(4)
+                while k < end:
+                    total += one * data[k] * dense[r, forward[p, indices[k]]]
+                    k += u(1)
+            out[r, p] = total
 
 
 @kernel
@@ -91,33 +68,28 @@ def add_moments(
     indptr: Array,
     indices: Array,
     a: Array,
-    c: Array | None,
+    c: Array,
     first: int,
     dense: Array,
     forward: Array,
     backward: Array,
+    wanted: Array,
     out: Array,
 ) -> None:
-    """The same for a fixed `a`, any fixed `c` and a moving b, where pairs may be undefined.
+    """The slow way, for the rows wanted[r, p] that hold undefined pairs: fixed a and c, moving b.
 
-    Without `c`, read `a` for it. Each row of `out` gains: the number of pairs that are
-    undefined on both sides; what pairs undefined on the other side take from the sums of a, b
-    and c; the changes to the sums of a², ab, ac, b², bc and c², where ab and bc start from 0.
+    Each row of `out` gains: the number of pairs that are undefined on both sides; what pairs
+    undefined on the other side take from the sums of a, b and c; the changes to the sums of a²,
+    ab, ac, b², bc and c², where ab and bc start from 0.
     """
     for r in range(len(dense)):
         for p in range(len(forward)):
-            start, stop = _fixed_row(top, indptr, indices, a, first, dense, backward, r, p)
-            ab = np.float64(_row_product(indices, a, dense, forward, r, p, start, stop))
-            cb = np.float64(
-                0 if c is None else _row_product(indices, c, dense, forward, r, p, start, stop)
-            )
-            if np.isnan(ab + cb):  # few rows have an undefined pair, so only those take care
-                ab = cb = np.float64(0)
-            else:
-                stop = start
-            for k in range(start, stop):
-                x, y = np.float64(a[k]), np.float64(dense[r, forward[p, indices[k]]])
-                z = x if c is None else np.float64(c[k])
+            if not wanted[r, p]:
+                continue
+            i, ab, cb = np.int64(backward[p, first + r]) - top, 0.0, 0.0
+            for k in range(u(indptr[i]), u(indptr[i + 1])):
+                x, z = np.float64(a[k]), np.float64(c[k])
+                y = np.float64(dense[r, forward[p, indices[k]]])
                 if not np.isnan(x + z + y):
                     ab += x * y
                     cb += z * y

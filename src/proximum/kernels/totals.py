@@ -70,8 +70,11 @@ def square_totals(
                 start = u(codes[t, i]) * u(width)
                 for c in range(width):
                     totals[start + u(c)] += V[i, c]
-        for leaf in range(offsets[t + 1] - offsets[t]):
+        n_slots = offsets[t + 1] - offsets[t]
+        for leaf in range(n_slots):
             weight = 1.0 if leaf_weights is None else leaf_weights[offsets[t] + leaf]
             for c in range(width):
-                out[c] += weight * np.float64(totals[u(leaf * width + c)]) ** 2
-                totals[u(leaf * width + c)] = 0
+                total = np.float64(totals[u(leaf * width + c)])
+                out[c] += weight * total * total
+        for k in range(n_slots * width):
+            totals[k] = 0
