@@ -1,7 +1,6 @@
 """The figures that the project is held to. Usage: python benchmarks/headline.py [SECTION ...]"""
 
 import copy
-import json
 import sys
 from functools import partial
 from pathlib import Path
@@ -9,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import peers
 from forests import forest
+from matplotlib.figure import Figure
 from measure import duration, header, machine, measure, row, run, size
 from numpy.testing import assert_allclose
 
 import proximum
 from proximum import as_proximity
 
-RATIOS = Path(__file__).parent.parent / "build" / "ratios.json"
+CHART = Path(__file__).parent.parent / "build" / "speed.png"  # docs/images has a copy
 ratios = {}
 
 
@@ -31,7 +31,7 @@ def fresh(model, X):
 
 def versus(job, peer, ours, theirs):
     assert_allclose(ours.answer, theirs.answer, rtol=1e-4, atol=1e-5)  # forestgeom is float32
-    ratios[f"{job}|{peer}"] = ratio = theirs.seconds / ours.seconds
+    ratios[f"{job} ({peer})"] = ratio = theirs.seconds / ours.seconds
     times = duration(ours.seconds), size(ours.peak), peer, duration(theirs.seconds)
     row(job, *times, size(theirs.peak), f"{ratio:.1f}×")
 
@@ -71,7 +71,19 @@ def against_peers():
         lambda: peers.cka(*(peers.geometry(m, X, y).training_proximity() for m in (model, other)))
     )
     versus(f"CKA, {where}", "forestgeom", ours, theirs)
-    RATIOS.write_text(json.dumps(ratios))
+    draw_ratios()
+
+
+def draw_ratios():
+    figure = Figure((8.5, 3.6), layout="constrained")
+    ax = figure.add_subplot(xscale="log", xlabel="Times faster than the peer, on the same threads")
+    bars = ax.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color="#0072B2")
+    ax.bar_label(bars, [f"{ratio:.3g}×" for ratio in ratios.values()], padding=3)
+    ax.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
+    ax.set_xlim(1, 2.5 * max(ratios.values()))
+    ax.invert_yaxis()
+    ax.spines[["top", "right"]].set_visible(False)
+    figure.savefig(CHART, dpi=120)
 
 
 def at_100000():
@@ -90,7 +102,7 @@ def at_100000():
     for view in ("heatmap", "mds", "network"):
         calls[f"`plot`, {view}"] = lambda view=view: proximum.plot(a(), view).figure.canvas.draw()
     for name, call in calls.items():
-        found = measure(call, 4)
+        found = measure(call, 2)
         row(name, duration(found.seconds), size(found.peak))
     print(f"\nLeaves take {known.nbytes / 200 / len(X):.3f} bytes for each row and tree.")
 

@@ -1,7 +1,5 @@
 """Compare two forests tree by tree."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,7 +17,7 @@ def shared_pairs(a: Leaves, b: Leaves) -> NDArray[np.int64]:
     lanes = _InLanes(b)
     _ = lanes.codes  # before several threads need them
     # Each task sorts its trees of `a` afresh, so that no index of a whole forest is ever held.
-    group = np.clip(_STEPS_PER_TASK / (a.n_rows * b.n_trees), 8, math.ceil(a.n_trees / 16) + 7)
+    group = 8 if a.n_rows * b.n_trees > _STEPS_PER_TASK / LANES else LANES
     out = np.empty((a.n_trees, b.n_trees), np.int64)
     shared = a, lanes, a is b
     runtime.fill(_count, shared, runtime.spans(a.n_trees, group), out, "Comparing trees")
@@ -49,14 +47,15 @@ def _transpose(leaves: Leaves, group: slice, out: Array) -> None:
 
 
 def _count(a: Leaves, b: _InLanes, upper_only: bool, trees: slice, out: Array) -> None:
-    some, counts = a.of_trees(trees), np.empty(LANES, np.int64)
-    members = some.members.astype(np.uint32, copy=False)
-    floors = np.repeat(some.ranges[:, 0], some.sizes).reshape(members.shape)
+    some = a.of_trees(trees)
+    members, counts = some.members.astype(np.uint32), np.empty((some.n_trees, LANES), np.int64)
+    floors = np.repeat(np.cumsum(some.sizes, dtype=np.uint32) - some.sizes, some.sizes)
     out[...] = 0
     for group, codes, offsets in zip(b.groups, b.codes, b.offsets, strict=True):
-        for t in range(some.n_trees):
-            runtime.checkpoint()
-            if not upper_only or trees.start + t < group.stop:
-                cells = np.zeros(offsets[-1], np.uint32)
-                count_shared_pairs(members[t], floors[t], codes, offsets, cells, counts)
-                out[t, group] = counts[: group.stop - group.start]
+        runtime.checkpoint()
+        if not upper_only or trees.start < group.stop:
+            cells = np.zeros(offsets[-1], np.uint32)
+            count_shared_pairs(
+                members, floors.reshape(members.shape), codes, offsets, cells, counts
+            )
+            out[:, group] = counts[:, : group.stop - group.start]

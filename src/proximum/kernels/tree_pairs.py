@@ -14,39 +14,41 @@ u = np.uint64
 def count_shared_pairs(
     members: Array, floors: Array, lanes: Array, offsets: Array, cells: Array, out: Array
 ) -> None:
-    """Write to out[s] the pairs i < j together in one tree and in tree s of `lanes`.
+    """Write to out[t, s] the pairs i < j together in tree t of `members` and tree s of `lanes`.
 
-    `members` lists the one tree's rows leaf by leaf and floors[k] is where the leaf of members[k]
-    starts. `lanes` holds codes as (row, tree), and `cells` a zero for each of their slots.
+    Each line of `members` lists a tree's rows leaf by leaf, and floors[t, k] is the place in the
+    flattened array where the leaf of members[t, k] starts. `lanes` holds codes as (row, tree), and
+    `cells` a zero for each of their slots.
 
     A cell counts upwards from the floor of the current leaf. Whatever earlier leaves left in it
-    is at most that floor, so no cell needs clearing between leaves.
+    is at most that floor, so no cell ever needs clearing.
     """
     run = np.empty((_RUN, LANES), lanes.dtype)
-    below = np.int64(0)
-    for k in range(len(floors)):
-        below += np.int64(floors[k])
-    for s in range(LANES):
-        out[s] = -below
-    for first in range(0, len(members), _RUN):
-        rows, bases = members[first : first + _RUN], floors[first : first + _RUN]
-        _fetch(lanes, rows, run)
-        for s in range(0, LANES, 4):
-            c0, c1 = cells[offsets[s] :], cells[offsets[s + 1] :]
-            c2, c3 = cells[offsets[s + 2] :], cells[offsets[s + 3] :]
-            codes = run.reshape(_RUN * LANES)[s:]
-            n0 = n1 = n2 = n3 = 0
-            for k in range(len(rows)):
-                at, base = u(k * LANES), bases[k]
-                a, b, c, d = codes[at], codes[at + u(1)], codes[at + u(2)], codes[at + u(3)]
-                v0, v1 = max(c0[a], base), max(c1[b], base)
-                v2, v3 = max(c2[c], base), max(c3[d], base)
-                c0[a], c1[b], c2[c], c3[d] = v0 + u(1), v1 + u(1), v2 + u(1), v3 + u(1)
-                n0, n1, n2, n3 = n0 + v0, n1 + v1, n2 + v2, n3 + v3
-            out[s] += n0
-            out[s + 1] += n1
-            out[s + 2] += n2
-            out[s + 3] += n3
+    codes, n = run.reshape(_RUN * LANES), members.shape[1]
+    for t in range(len(members)):
+        below = 0
+        for k in range(n):
+            below += np.int64(floors[t, k])
+        for s in range(LANES):
+            out[t, s] = -below
+        for first in range(0, n, _RUN):
+            rows, bases = members[t, first : first + _RUN], floors[t, first : first + _RUN]
+            _fetch(lanes, rows, run)
+            for s in range(0, LANES, 4):
+                c0, c1 = cells[offsets[s] :], cells[offsets[s + 1] :]
+                c2, c3 = cells[offsets[s + 2] :], cells[offsets[s + 3] :]
+                n0 = n1 = n2 = n3 = 0
+                for k in range(len(rows)):
+                    at, base = u(k * LANES + s), bases[k]
+                    a, b, c, d = codes[at], codes[at + u(1)], codes[at + u(2)], codes[at + u(3)]
+                    v0, v1 = max(c0[a], base), max(c1[b], base)
+                    v2, v3 = max(c2[c], base), max(c3[d], base)
+                    c0[a], c1[b], c2[c], c3[d] = v0 + u(1), v1 + u(1), v2 + u(1), v3 + u(1)
+                    n0, n1, n2, n3 = n0 + v0, n1 + v1, n2 + v2, n3 + v3
+                out[t, s] += n0
+                out[t, s + 1] += n1
+                out[t, s + 2] += n2
+                out[t, s + 3] += n3
 
 
 @kernel
