@@ -97,7 +97,7 @@ class Proximity(Described):
 
     def to_frame(self, *, n_jobs: int | None = None) -> pd.DataFrame:
         """The whole matrix, with the row labels on both axes."""
-        return pd.DataFrame(self.to_numpy(n_jobs=n_jobs), self.index, self.index, copy=False)
+        return pd.DataFrame(self.to_numpy(n_jobs=n_jobs), self.labels(), self.labels(), copy=False)
 
     def to_sparse(self, *, n_jobs: int | None = None) -> Any:
         """The entries that are not zero, as a SciPy CSR array. Undefined pairs are stored NaN."""
@@ -163,7 +163,8 @@ class Proximity(Described):
         return replace(self.origin, fingerprint=self.ensemble.fingerprint())
 
     def labels(self) -> pd.Index:
-        return pd.RangeIndex(len(self)) if self.index is None else self.index
+        """An index for a result, which the user may rename without touching this one."""
+        return pd.RangeIndex(len(self)) if self.index is None else self.index.copy()
 
     def matcher(self, name: str = "prox") -> RowMatcher:
         return RowMatcher(len(self), self.index, name)

@@ -57,7 +57,7 @@ class Embedding(Described):
     def to_frame(self) -> pd.DataFrame:
         """The coordinates under the row labels, in the columns ``axis_1``, ``axis_2``, ..."""
         columns = [f"axis_{axis + 1}" for axis in range(len(self.eigenvalues))]
-        return pd.DataFrame(self.coordinates, self.index, columns, copy=True)
+        return pd.DataFrame(self.coordinates, self._prox.labels(), columns, copy=True)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(self.coordinates, dtype, copy=copy is not False)

@@ -26,7 +26,7 @@ def count_shared_pairs(
     run = np.empty((_RUN, LANES), lanes.dtype)
     codes, n = run.reshape(_RUN * LANES), members.shape[1]
     for t in range(len(members)):
-        below = 0
+        below = np.int64(0)
         for k in range(n):
             below += np.int64(floors[t, k])
         for s in range(LANES):
