@@ -162,7 +162,8 @@ def test_a_given_delimiter_finds_the_long_line(read):
 def test_notes_tell_what_was_set_aside(read):
     table = read("Loans,,,,\n" + edit(CLEAN, "s,,", "s,n/a,"), ignore=("Paid",))
     assert "paid" not in table.frame
-    assert [note.partition(": ")[2] for note in table.notes] == ["'Loans'.", "'paid'.", "'n/a'."]
+    named = [note.partition(": ")[2] for note in table.notes]
+    assert named == ["'Loans'.", "'paid'.", "'code'.", "'n/a'."]
 
 
 def test_ids_keep_every_digit(tmp_path):

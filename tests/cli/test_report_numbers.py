@@ -169,3 +169,21 @@ def test_a_community_is_described_by_its_own_rows(loans, report):
     ratio = next(trait for trait in first["traits"] if trait["column"] == "debt ratio")
     assert ratio["here"] == loans["debt ratio"][inside].median()
     assert ratio["elsewhere"] == loans["debt ratio"][~inside].median()
+
+
+def test_chance_does_not_shrink_as_the_effect_grows(loans, report):
+    test = report("loans.csv --target outcome --id loan")["target"]
+    assert test["r2"] > 0.05
+    assert test["r2_by_chance"] == pytest.approx(test["df"] / (test["n_rows"] - 1))
+
+
+@pytest.mark.parametrize("n_rows", [6, 12])
+def test_a_tiny_regression_table_is_still_split(loans, report, n_rows):
+    loans[:n_rows].to_csv("loans.csv", index=False)
+    assert report("loans.csv --target income --id loan")["summary"]["quantiles"]["50"] < 0.5
+
+
+def test_zero_padded_numbers_do_not_become_labels_in_silence(loans, run):
+    loans.assign(term=loans["term"].map("{:03}".format)).to_csv("loans.csv", index=False)
+    assert "for their leading zeros: 'term'." in run("embed loans.csv").out
+    assert "leading zeros" not in run("embed loans.csv --text term").out

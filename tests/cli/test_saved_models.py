@@ -121,3 +121,17 @@ def test_the_order_of_labels_that_r_did_not_store_is_asked_for_and_not_guessed()
     )
     leaves = pd.read_csv(fit.with_name("leaves.csv.gz"), header=None, index_col=0).loc["partition"]
     assert_leaves(opened(fit, rows, levels=levels), leaves.to_numpy().T)
+
+
+def test_a_column_of_the_second_model_is_not_called_unused(loans):
+    for file, columns in {"a.pkl": ["income"], "b.pkl": ["income", "term"]}.items():
+        joblib.dump(RandomForestClassifier(3).fit(loans[columns], loans["outcome"]), file)
+    assert opened("a.pkl", against=Path("b.pkl")).left_out["term"] == "used only by b.pkl"
+
+
+def test_reasons_for_leaving_a_section_out_name_no_python_argument(loans, report):
+    joblib.dump(RandomForestClassifier(3).fit(loans[["income"]], loans["outcome"]), "m.pkl")
+    loans[1:].to_csv("loans.csv", index=False)
+    numbers = report("loans.csv --target outcome --model m.pkl")
+    assert numbers["target"]["omitted"].startswith("The table has 149 rows")
+    assert numbers["trees"]["omitted"] == "The estimate needs at least 4 trees, not 3."

@@ -51,7 +51,8 @@ def fit_forest(
     elif is_classes(target):
         y, task = pd.factorize(target)[0], f"classify {target.name}"
     else:  # as in R's randomForest; leaves of one row would leave nearly every pair apart
-        forest = RandomForestRegressor(max_features=1 / 3, min_samples_leaf=5)
+        leaf = int(np.clip(len(rows) // 10, 1, 5))  # a tiny table must still be split
+        forest = RandomForestRegressor(max_features=1 / 3, min_samples_leaf=leaf)
         y, task = as_numbers(target).to_numpy(), f"predict {target.name} by regression"
     if len(X) > _MOST_DRAWS:
         forest.set_params(max_samples=_MOST_DRAWS)

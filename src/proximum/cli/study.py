@@ -64,6 +64,9 @@ def prepare(request: Request) -> Study:
     if request.against is not None:
         announce(f"Sending {len(frame):,} rows through {request.against}")
         against = _saved(request.against, frame, spare, levels, cautions)
+        left_out |= {
+            name: f"used only by {against.file}" for name in against.columns if name in left_out
+        }
     return Study(
         name=table.name,
         table=frame,

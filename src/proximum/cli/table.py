@@ -135,6 +135,8 @@ def _typed(
         columns.check_points(raw[frame.select_dtypes(float).columns])
     if spelling.skip_footer is None:
         _check_no_totals(frame.select_dtypes(float))
+    if padded := [name for name in frame if name not in verbatim and _is_digits(frame[name])]:
+        notes.append(f"Read as labels, not numbers, for their leading zeros: {listed(padded)}.")
     markers = {
         text
         for name in frame
@@ -143,6 +145,11 @@ def _typed(
     if markers - {""}:
         notes.append(f"Read as missing: {listed(sorted(markers - {''}))}.")
     return frame
+
+
+def _is_digits(column: pd.Series) -> bool:
+    values = column.dropna().unique() if column.dtype == object else []
+    return len(values) > 0 and all(value.isdigit() for value in values)
 
 
 def _check_no_totals(numbers: pd.DataFrame) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +9,11 @@ import pandas as pd
 import proximum
 from proximum.report import significance
 from proximum.report.figures import image
-from proximum.report.findings import Finding, findings
+from proximum.report.findings import Finding, Numbers, findings
 from proximum.report.kinds import kind_of
 from proximum.report.remarks import omitted
 from proximum.report.study import Forest, Study
 from proximum.report.traits import traits, typical
-
-Numbers = dict[str, Any]
 
 # Work that grows with the pairs of rows gets a sample.
 COMPARED_ROWS = 30_000

@@ -5,10 +5,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_CODE = {r"^X ": "The table ", r"^method='\w+'": "The estimate", r" Pass check_rows=.*": ""}
+
 
 def omitted(refusal: Exception) -> dict[str, str]:
     """A section that is left out. The cause comes first in a refusal; the rest is about code."""
-    return {"omitted": re.split(r"(?<=\.) (?=[A-Z])", str(refusal), maxsplit=1)[0]}
+    return {"omitted": _without_code(re.split(r"(?<=\.) (?=[A-Z])", str(refusal), maxsplit=1)[0])}
 
 
 @contextmanager
@@ -18,6 +20,12 @@ def noting(cautions: list[str]) -> Iterator[None]:
         warnings.simplefilter("always", UserWarning)
         yield
     for warning in caught:
-        text = str(warning.message).strip().partition("\n")[0]
+        text = _without_code(str(warning.message).strip().partition("\n")[0])
         if issubclass(warning.category, UserWarning) and text not in cautions:
             cautions.append(text)
+
+
+def _without_code(text: str) -> str:
+    for code, words in _CODE.items():
+        text = re.sub(code, words, text)
+    return text

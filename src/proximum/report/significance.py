@@ -80,10 +80,11 @@ def _permanova(
         return {"omitted": "The target determines it, so nothing is left to test."}
     formula = f"~ {' + '.join(terms)}"
     table = proximum.permanova(prox, formula, terms, n_perm=PERMUTATIONS, rng=study.seed).table
+    free = table.loc[["tested", "Residual"]].sum()  # what the target leaves
     return table.loc["tested"].to_dict() | {  # type: ignore[no-any-return]
         "df": int(table.loc["tested", "df"]),
-        # A term without effect still takes the residual's share for each degree of freedom.
-        "r2_by_chance": table["df"]["tested"] * (table["r2"] / table["df"])["Residual"],
+        # Shuffled, a term takes an even share of that for each of its degrees of freedom.
+        "r2_by_chance": table["df"]["tested"] * free["r2"] / free["df"],
         "n_rows": len(terms),
         "n_groups": int(terms["tested"].nunique()),
         "banded": not is_classes(study.table[name]),
