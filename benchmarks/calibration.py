@@ -130,6 +130,14 @@ def null_term(run, rng, terms, copied=0.0, **options):
     return result.table.pvalue["null"]
 
 
+def null_term_in_strata(run, rng):
+    data = {name: 2 * run.site + rng.normal(size=ROWS) for name in ("other", "null")}
+    result = proximum.permanova(
+        run.by_site[0].inbag, "~ other + null", data, strata=run.site, rng=rng
+    )
+    return result.table.pvalue["null"]
+
+
 def training_outcome(run, rng, kind):
     forest, X, y = run.fitted_to_noise
     prox = proximum.as_proximity(forest, X, kind=kind)
@@ -166,6 +174,7 @@ SCENARIOS = {
     "permanova-alone": Scenario(partial(null_term, terms="~ null")),
     "permanova-before-strong": Scenario(partial(null_term, terms="~ null + site")),
     "permanova-correlated": Scenario(partial(null_term, terms="~ null + site", copied=0.6)),
+    "permanova-strata": Scenario(null_term_in_strata),
     "protest": Scenario(partial(unrelated, test=proximum.protest)),
     "compare-reseed": Scenario(refit),
     "compare-permuted-columns": Scenario(partial(refit, reseed=False, permute=True)),

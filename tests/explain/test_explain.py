@@ -93,6 +93,7 @@ def test_prototypes_equal_a_plain_greedy_search(size, kind, k):
     prox = forest(k, size, kind.replace("signed", "inbag"))[0]
     prox = proximum.from_matrix(prox.to_numpy() - 0.3) if kind == "signed" else prox
     y, P, expected = np.arange(len(prox)) % 2, prox.to_numpy(), []
+    P = P / np.sqrt(np.outer(P.diagonal(), P.diagonal())) if kind == "kerf" else P
     for level in np.unique(y):
         rows, picks = np.flatnonzero(y == level), []
         for _ in rows[:k]:
@@ -130,3 +131,17 @@ def test_communities_find_separate_groups_and_leave_loners_alone():
     found = communities(from_leaves([7] * 3 + [1] * 5 + [2], index=list("abcdefghi")))
     assert found.to_dict() == dict(zip("abcdefghi", [1] * 3 + [0] * 5 + [2], strict=True))
     assert communities(from_leaves([0, 1, 2])).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("kind", ["inbag", "kerf"])
+def test_mislabelled_rows_are_outliers(kind):
+    X, y = load_wine(return_X_y=True)
+    y[[5, 70, 150]] = [2, 0, 0]
+    model = RandomForestClassifier(200, random_state=0).fit(X, y)
+    scores = outliers(proximum.as_proximity(model, X, kind=kind), y)
+    assert {5, 70, 150} <= set(scores.nlargest(15).index)
+
+
+def test_entries_that_a_threshold_dropped_are_no_neighbours():
+    kept = proximum.sparsify([[1, 0.6, 0.4], [0.6, 1, 0.1], [0.4, 0.1, 1]], threshold=0.5)
+    assert neighbors(kept)[["row", "neighbor"]].to_numpy().tolist() == [[0, 1], [1, 0]]

@@ -1,3 +1,4 @@
+from decimal import Decimal
 from itertools import combinations
 
 import naive
@@ -195,3 +196,42 @@ def test_other_refusals():
         permanova(forest(n_leaves=1), np.arange(30) % 2)
     with pytest.raises(ValueError, match="needs `data`"):
         permanova(forest(), "~ a")
+
+
+def test_with_strata_the_residuals_that_move_are_those_within_them():
+    prox, data, n = forest(n=40), table_of(40), 40
+    strata = np.arange(n) % 4
+    result = permanova(prox, "~ c + a", data, strata=strata, n_perm=5, rng=0)
+    values, vectors = np.linalg.eigh(naive.centred(prox.to_numpy()) / 2)
+    Y, a = vectors * np.sqrt(values.clip(0)), pd.get_dummies(data.a).to_numpy(float)
+    fitted, full = hat(a, np.eye(4)[strata]) @ Y, hat(a, data.c)
+    blocks = [np.flatnonzero(strata == level) for level in range(4)]
+    for order, f in zip(
+        Relabellings(n, 5, 0, blocks).draw(slice(0, 5)), result.null_distribution["c"], strict=True
+    ):
+        moved = fitted + (Y - fitted)[np.argsort(order)]
+        expected = np.square((full - hat(a)) @ moved).sum() / np.square(moved - full @ moved).sum()
+        assert_allclose(f, expected * (n - 4))
+
+
+def test_the_storage_type_of_a_column_does_not_matter():
+    prox, rng = forest(), np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(20, 90, (30, 3)), columns=list("uvw")).astype(float)
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(data.w, "D")
+    expected = permanova(prox, "~ u*v + w", data, n_perm=0).table
+    for table in [
+        data.astype("int8"),
+        data.assign(u=[*map(Decimal, data.u)], w=days.dt.date),
+        data.assign(w=days.dt.to_period("D")),
+    ]:
+        pd.testing.assert_frame_equal(permanova(prox, "~ u*v + w", table, n_perm=0).table, expected)
+    with pytest.raises(ValueError, match="column named 1"):
+        permanova(prox, "~ .", pd.DataFrame(data.to_numpy()))
+
+
+def test_thousands_of_groups_need_no_column_each():
+    prox, groups = from_leaves(np.arange(20_000) // 2), (np.arange(20_000) // 4).astype(str)
+    with proximum.config(memory="10 MB"):
+        for terms in [(groups,), ("~ group", {"group": groups})]:
+            table = permanova(prox, *terms, n_perm=9).table
+            assert_allclose(table["sum_sq"], [4999, 5000, 9999])

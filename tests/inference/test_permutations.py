@@ -58,3 +58,7 @@ def test_a_generator_moves_on_and_a_seed_repeats():
 def test_pvalue_counts_ties_up_to_rounding(alternative, exact, expected):
     null = np.array([-0.9, 0.1, 0.3, 0.5, np.nan])
     assert pvalue(0.1 + 0.2, null, exact, alternative) == expected
+
+
+def test_two_sides_of_a_null_that_is_not_centred():
+    assert pvalue(0.5, np.linspace(0.8, 0.9, 99), False, "two-sided", centred=False) == 0.02

@@ -13,6 +13,7 @@ from proximum.forms.block import Rows
 from proximum.forms.form import Floats, Form
 from proximum.forms.from_matrices import checked_similarity
 from proximum.forms.pairs import row_products
+from proximum.geometry.gower import comparable
 
 
 def outliers(prox: Any, y: Any = None, *, n_jobs: int | None = None) -> pd.Series:
@@ -103,7 +104,7 @@ def _classes(prox: Proximity, y: Any, job: str) -> Iterator[tuple[Any, Rows, For
     for rows, level in zip(groups, levels, strict=True):
         part = replace(prox, form=prox.form.subset(rows)) if len(groups) > 1 else prox
         part.require_defined(job)
-        yield level, rows, part.form
+        yield level, rows, comparable(part)
 
 
 def _greedy(form: Form, k: int) -> Iterator[tuple[int, float]]:

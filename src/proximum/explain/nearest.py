@@ -27,8 +27,8 @@ def neighbors(
     X_new : table, optional
         New rows, which need the model. Without it, each row's neighbours among the others.
     k : int, default 10
-        A row gets fewer only if it has fewer defined pairs. Ties go to the earlier row, so a row
-        that shares a leaf with few others ends its list with proximities of 0.
+        A row gets fewer only if it has fewer defined pairs, or `sparsify` kept fewer. Ties go to
+        the earlier row, so a row that shares a leaf with few others ends its list with zeros.
     n_jobs : int, optional
         Number of threads. It never changes the result.
 
@@ -52,6 +52,9 @@ def neighbors(
     with runtime.threads(n_jobs):
         form = prox.form if X_new is None else prox.form.for_new(prox.leaves_of(X_new))
         rows, ranks, columns, values = nearest(form, k, skip_own=X_new is None)
+    if prox.origin.threshold:  # what it dropped is unknown, not 0
+        kept = values > 0
+        rows, ranks, columns, values = rows[kept], ranks[kept], columns[kept], values[kept]
     labels = prox.index if X_new is None else index_of(X_new)
     table = {
         "row": rows if labels is None else labels.take(rows).to_flat_index(),

@@ -99,6 +99,7 @@ class Normalised(Scaled):
         own = np.sqrt(source.diagonal())
         left = np.divide(1, own, out=np.zeros_like(own), where=own > 0)
         super().__init__(source, left, left if right is None else right)
+        self.is_nonnegative = source.is_nonnegative
         self.is_kernel, self.has_single_precision = source.is_kernel, source.has_single_precision
 
     def diagonal(self) -> Floats:

@@ -97,6 +97,11 @@ def checked(obj: Any, name: str = "prox", *, symmetric: bool = True) -> Proximit
     if isinstance(obj, Proximity):
         prox = obj
     elif sparse.issparse(obj) or hasattr(obj, "shape") or isinstance(obj, list | tuple):
+        if len(shape := np.shape(obj)) != 2 or shape[0] != shape[1]:
+            raise ValueError(
+                f"`{name}` must be a Proximity or a square matrix, not of shape {shape}. For "
+                "distances, such as pdist(X), use from_dissimilarity()."
+            )
         prox = from_matrix(obj)
     else:
         raise TypeError(

@@ -36,8 +36,8 @@ class RowMatcher:
             if order is not None:
                 raise ValueError(
                     f"`{self.name}` and `{name}` are both labelled 0 to {n - 1:,}, in different "
-                    "orders, which could be labels or positions. Reorder one with .loc to match "
-                    "by label, or pass .to_numpy() to match by position."
+                    "orders, which could be labels or positions. Reorder one (for a proximity, "
+                    "its X) with .loc to match by label, or use .to_numpy() to match by position."
                 )
         if self.index is None or _is_default(self.index):
             self.index, self.name = index, name  # later inputs must agree with these labels
@@ -47,7 +47,7 @@ class RowMatcher:
         """A table of any library, or a dict of columns, in line and without its labels."""
         if isinstance(data, dict):
             return pd.DataFrame({key: self.vector(data[key], f"{name}[{key!r}]") for key in data})
-        if not hasattr(data, "columns"):
+        if not hasattr(data, "shape") or not hasattr(data, "columns"):
             raise TypeError(f"`{name}` must be a data frame, not {type(data).__name__}.")
         if isinstance(data, pd.DataFrame):
             return self._in_line(data, data.index, name)

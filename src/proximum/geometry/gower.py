@@ -20,9 +20,7 @@ def similarity(prox: Proximity, transform: str, job: str) -> Form:
     prox.require_defined(job)
     if prox.form.is_distance:
         return _NegativeSquare(prox.form)
-    form = prox.form.with_source_diagonal()
-    if prox.kind == "kerf":
-        form = Normalised(form)
+    form = comparable(prox)
     if prox.kind == "matrix" and not form.is_kernel and (pair := too_similar(form)):
         raise ValueError(
             f"The rows at positions {pair[0]} and {pair[1]} are more similar to each other than "
@@ -33,6 +31,19 @@ def similarity(prox: Proximity, transform: str, job: str) -> Form:
     diagonal = form.diagonal()
     top = float(diagonal.max())
     return _Squaring(form if diagonal.min() == top else _Levelled(form, top), top)
+
+
+def comparable(prox: Proximity) -> Form:
+    """The matrix on a scale where entries of different rows can be set against each other."""
+    form = prox.form.with_source_diagonal()
+    return Normalised(form) if prox.kind == "kerf" else form
+
+
+def times(form: Form, centred_columns: Floats) -> Floats:
+    """The Gower matrix times columns that sum to 0."""
+    products = form.times(np.ascontiguousarray(centred_columns))
+    products -= products.mean(axis=0)
+    return products / 2
 
 
 def centred(matrix: Floats) -> Floats:

@@ -66,13 +66,9 @@ def rv_coefficient(a: Any, b: Any, *, n_jobs: int | None = None) -> float:
         return float(alignments(kernels(inputs, "ab", "RV"), "ab", centring)[0, 1])
 
 
-def needs_repair(prox: Proximity) -> bool:
-    return prox.kind == "oob" and prox.repair is None and not prox.form.is_kernel
-
-
 def kernels(inputs: Sequence[Proximity], names: Sequence[str], job: str) -> list[Form]:
     for prox, name in zip(inputs, names, strict=True):
-        if needs_repair(prox):
+        if prox.kind == "oob" and prox.repair is None and not prox.form.is_kernel:
             raise ValueError(
                 f"{job} compares kernels, but `{name}` is an out-of-bag proximity, which is not "
                 "one. Repair it with make_psd(), or use mantel_test()."

@@ -17,7 +17,7 @@ from proximum.forms.leaves import Leaves
 from proximum.forms.moments import pair_moments
 from proximum.forms.pairs import row_products
 from proximum.forms.tree_pairs import shared_pairs
-from proximum.inference.alignment import alignments, needs_repair
+from proximum.inference.alignment import alignments, kernels
 from proximum.inference.correlation import correlation, require_variation
 from proximum.inference.permutations import Relabellings, describe_draws, pvalue
 
@@ -123,10 +123,12 @@ def compare(
     with runtime.threads(n_jobs):
         moments = pair_moments(forms)
         require_variation(moments, "ab")
-        if moments.count < max(6, math.comb(matcher.n, 2)) or any(map(needs_repair, inputs)):
-            notes.append("CKA needs two kernels of four rows or more; see make_psd().")
-        else:
-            alignment = float(alignments(forms, "ab", "debiased", moments)[0, 1])
+        try:
+            alignment = float(
+                alignments(kernels(inputs, "ab", "CKA"), "ab", "debiased", moments)[0, 1]
+            )
+        except ValueError as refusal:
+            notes.append(str(refusal))
         drift = pd.Series(_drift(row_products(*forms)), matcher.index, name="drift")
 
         if reason := next(filter(None, map(_why_no_test, inputs, "ab")), None):

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,14 @@ class Term(NamedTuple):
     name: str
     factors: frozenset[str]
     columns: Floats
+    is_coded: bool = False  # one column that numbers the levels of a factor
+
+    def matrix(self) -> Floats:
+        if not self.is_coded:
+            return self.columns
+        n_levels = int(self.columns.max()) + 1
+        _check_width(len(self.columns), n_levels - 1, n_levels)
+        return np.equal(self.columns, np.arange(1, n_levels)).astype(np.float64)
 
 
 def terms_of(terms: Any, data: Any, matcher: RowMatcher) -> list[Term]:
@@ -33,13 +42,15 @@ def terms_of(terms: Any, data: Any, matcher: RowMatcher) -> list[Term]:
         raise ValueError(
             "`data` goes with a formula such as '~ a + b', not with a vector of groups."
         )
-    groups, _ = matcher.groups(terms, "terms")
-    _check_width(matcher.n, len(groups) - 1, len(groups))
-    columns = np.zeros((matcher.n, len(groups) - 1))
-    for level, rows in enumerate(groups[1:]):
-        columns[rows, level] = 1
     name = getattr(terms, "name", None)
-    return [Term("group" if name in (None, "") else str(name), frozenset(), columns)]
+    groups = matcher.vector(terms, "terms", missing_ok=False)
+    return [_factor("group" if name in (None, "") else str(name), groups)]
+
+
+def _factor(name: str, groups: pd.Series) -> Term:
+    codes, levels = pd.factorize(groups)
+    require_residual(len(codes), len(levels) - 1)
+    return Term(name, frozenset(), codes[:, None].astype(np.float64), is_coded=True)
 
 
 def basis(columns: Floats, beyond: Floats | None = None) -> Floats:
@@ -77,8 +88,10 @@ def _check_width(n: int, n_columns: int, most_levels: int) -> None:
 
 def _from_formula(text: str, data: pd.DataFrame) -> list[Term]:
     import formulaic
-    from formulaic.errors import FormulaicError
+    from formulaic.errors import DataMismatchWarning, FormulaicError
 
+    if "1" in map(str, data.columns) and re.search(r"`1`|(?<![\w)])\.(?!\w)", text):
+        raise ValueError("A formula reads a column named 1 as the intercept. Rename that column.")
     try:
         available = {"__formulaic_variables_available__": [*map(str, data.columns)]}
         formula = formulaic.Formula(text, _context=available)
@@ -88,10 +101,14 @@ def _from_formula(text: str, data: pd.DataFrame) -> list[Term]:
                 f"not {text!r}."
             )
         used = _used_columns(formula, data)
-        with np.errstate(all="ignore"):
+        named = [factor.expr for term in formula if term.degree for factor in term.factors]
+        if named == list(used.columns[:1]) and used.dtypes.tolist() == ["category"]:
+            return [_factor(named[0], used[named[0]])]
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("error", DataMismatchWarning)
             # An empty context: the formula sees the columns and formulaic's transforms alone.
             matrix = formula.get_model_matrix(used, context={}, na_action="raise", output="sparse")
-    except (FormulaicError, SyntaxError) as error:
+    except (FormulaicError, DataMismatchWarning, SyntaxError, IndexError) as error:
         reason = str(error).splitlines()[0]
         raise ValueError(f"The formula {text!r} cannot be used: {reason}") from error
     _check_width(len(data), matrix.shape[1], 0)
@@ -136,11 +153,22 @@ def _as_variable(name: str, column: pd.Series) -> pd.Series:
             f"The column {name!r} is missing in {n_missing:,} of {len(column):,} rows. "
             "Fill those in, or leave them out with subset()."
         )
+    held = "categorical" if column.dtype == "category" else pd.api.types.infer_dtype(column)
+    if held in ("date", "datetime", "period"):
+        column = pd.Series(
+            pd.PeriodIndex(column).to_timestamp()
+            if held == "period"
+            else pd.to_datetime(column, utc=True)
+        )
     column = column.infer_objects()
     if column.dtype.kind in "Mm":
         return (column - column.min()).dt.total_seconds()
-    if column.dtype.kind in "iuf":
-        return column if isinstance(column.dtype, np.dtype) else column.astype(np.float64)
+    if column.dtype.kind == "b":
+        return column.astype(bool)
+    if column.dtype.kind in "iuf" or held == "decimal":
+        # Products of narrow types overflow. Identifiers too long for a float stay whole, for C().
+        is_long = column.dtype.kind in "iu" and column.abs().max() > 2**53
+        return column if is_long else column.astype(np.float64)
     levels = column.astype("category").cat.remove_unused_categories()
-    _check_width(len(column), 0, len(levels.cat.categories))
+    require_residual(len(column), len(levels.cat.categories) - 1)
     return levels

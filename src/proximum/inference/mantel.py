@@ -160,7 +160,7 @@ def mantel_test(
     p = (
         _bound(z, alternative)
         if is_bound
-        else pvalue(statistic, null, relabellings.exact, alternative)
+        else pvalue(statistic, null, relabellings.exact, alternative, centred=strata is None)
     )
     details = relabellings.exact, method, alternative, given is not None
     return MantelResult(statistic, p, is_bound, z, moments.count, null, *details)

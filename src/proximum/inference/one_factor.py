@@ -7,28 +7,24 @@ from proximum.forms.block import Array, Rows
 from proximum.forms.form import Floats, Form
 from proximum.forms.large_leaves import aligned_zeros
 from proximum.geometry import gower
-from proximum.inference.design import Term, require_residual, standardised
+from proximum.inference.design import Term
 from proximum.inference.partition import SumsOfSquares
-from proximum.inference.permutations import Relabellings
+from proximum.inference.permutations import BATCH, Relabellings
 from proximum.inference.strips import Strip, strips
 from proximum.kernels.permuted import add_within_groups, side_by_side
 
 
-def is_cheaper_by_pairs(form: Form, design: list[Term], classes: Rows) -> bool:
-    """Whether the design is one factor with these groups, and walking the pairs beats products."""
-    df, columns = int(classes.max()), design[0].columns
-    if len(design) > 1 or not 0 < df <= columns.shape[1]:
+def is_cheaper_by_pairs(form: Form, design: list[Term], n_perm: int) -> bool:
+    """Whether the design is one factor, and walking its pairs beats a product for each level."""
+    if len(design) > 1 or not design[0].is_coded:
         return False
-    if form.density * form.shape[0] ** 2 / 2 >= df * form.quadratic_cost():
-        return False
-    distinct = columns[np.unique(classes, return_index=True)[1]]
-    return bool(np.linalg.matrix_rank(standardised(distinct), tol=1e-9) == df)
+    df, n_pairs = design[0].columns.max(), form.density * form.shape[0] ** 2 / 2
+    return bool(n_pairs < df * form.quadratic_cost() * min(1, (n_perm + 1) / BATCH))
 
 
 def by_pairs(form: Form, groups: Rows, relabellings: Relabellings) -> tuple[SumsOfSquares, Floats]:
     """The observed sums of squares, and the F of each relabelling."""
     n, weights, half = len(groups), 1 / np.bincount(groups), form.diagonal() / 2
-    require_residual(n, len(weights) - 1)
     total = gower.total_variation(form, gower.row_means(form), "PERMANOVA")
     codes = groups.astype(np.min_scalar_type(len(weights)))[:, None]
     within, unmoved = np.zeros(1 + relabellings.count), np.arange(n, dtype=relabellings.rows.dtype)

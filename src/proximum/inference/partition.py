@@ -14,6 +14,7 @@ from proximum.forms.form import Floats, Form
 from proximum.forms.large_leaves import aligned_zeros
 from proximum.geometry import gower
 from proximum.inference.design import Term, basis, require_residual, standardised
+from proximum.inference.freedman_lane import FreedmanLane
 from proximum.inference.permutations import Relabellings
 from proximum.kernels.permuted import side_by_side
 
@@ -43,9 +44,11 @@ class SumsOfSquares(NamedTuple):
 
 
 class Partition(runtime.Resident):
-    def __init__(self, form: Form, design: list[Term], marginal: bool) -> None:
+    def __init__(
+        self, form: Form, design: list[Term], marginal: bool, strata: list[Rows] | None
+    ) -> None:
         self.form, n = form, form.shape[0]
-        columns = [standardised(term.columns) for term in design]
+        columns = [standardised(term.matrix()) for term in design]
         Q, ends = np.empty((n, 0)), [0]
         for own in columns:
             Q = np.c_[Q, basis(own, Q)]
@@ -53,42 +56,35 @@ class Partition(runtime.Resident):
         p = self.rank = Q.shape[1]
         require_residual(n, p)
 
-        # For each term: its basis, the projection on what it is adjusted for, and the columns of
+        # For each term: its basis, that of what it is adjusted for, and the columns of
         # `self.columns` whose sums of squares add up to its own.
-        self.terms: list[tuple[Floats, Floats, slice]] = []
-        rotations = [np.eye(p)]
+        self.bases, reduced, self.places, rotations = [], [], [], [np.eye(p)]
         for k, term in enumerate(design):
-            own, reduced, place = (
-                np.eye(p)[:, ends[k] : ends[k + 1]],
-                np.zeros((p, 0)),
-                slice(*ends[k : k + 2]),
-            )
+            place, others = slice(ends[k], ends[k + 1]), list(range(k))
+            own = np.eye(p)[:, place]
             if marginal:
                 others = [j for j, other in enumerate(design) if not term.factors <= other.factors]
-                reduced = basis(Q.T @ np.column_stack([Q[:, :0], *(columns[j] for j in others)]))
-                if others != list(range(k)):
-                    own, start = (
-                        basis(Q.T @ columns[k], reduced),
-                        sum(r.shape[1] for r in rotations),
-                    )
-                    rotations.append(own)
-                    place = slice(start, start + own.shape[1])
-            self.terms.append((own, reduced @ reduced.T, place))
+                reduced.append(basis(Q.T @ np.hstack([Q[:, :0], *(columns[j] for j in others)])))
+            if others != list(range(k)):
+                own, start = basis(Q.T @ columns[k], reduced[k]), sum(r.shape[1] for r in rotations)
+                rotations.append(own)
+                place = slice(start, start + own.shape[1])
+            self.bases.append(own)
+            self.places.append(place)
         self.columns = np.ascontiguousarray(Q @ np.hstack(rotations))
 
-        products = form.times(np.ascontiguousarray(np.c_[np.ones(n), Q]))
-        total = gower.total_variation(form, products[:, 0] / n, "PERMANOVA")
-        GQ = (products[:, 1:] - products[:, 1:].mean(axis=0)) / 2
-        self.QGQ = Q.T @ GQ
-        adjusts = any(projection.any() for _, projection, _ in self.terms)
-        self.Q_and_GQ = np.ascontiguousarray(np.c_[Q, GQ].T) if adjusts else None
-        df = np.array([own.shape[1] for own, _, _ in self.terms])
-        explained = np.array([np.trace(own.T @ self.QGQ @ own) for own, _, _ in self.terms])
-        self.sums = SumsOfSquares(df, explained, total - np.trace(self.QGQ), total, n - 1 - p)
+        total = gower.total_variation(form, gower.row_means(form), "PERMANOVA")
+        GQ = gower.times(form, Q)
+        QGQ = Q.T @ GQ
+        df = np.array([own.shape[1] for own in self.bases])
+        explained = np.array([np.trace(own.T @ QGQ @ own) for own in self.bases])
+        self.sums = SumsOfSquares(df, explained, total - np.trace(QGQ), total, n - 1 - p)
+        adjusts = any(other.size for other in reduced)
+        self.refit = FreedmanLane(form, Q, GQ, reduced, strata) if adjusts else None
 
     def null(self, relabellings: Relabellings) -> Floats:
         """Each term's F under each relabelling."""
-        return relabellings.run(Partition._batch, (self,)).reshape(-1, len(self.terms))
+        return relabellings.run(Partition._batch, (self,)).reshape(-1, len(self.bases))
 
     def _batch(self, permutations: Array) -> Floats:
         if len(self.columns) < _SINGLE_PRECISION_FROM or not self.form.has_single_precision:
@@ -110,19 +106,11 @@ class Partition(runtime.Resident):
             side_by_side(columns, permutations, moved)
             squares[:, some] = self.form.quadratic(moved).reshape(len(permutations), -1) / 2
             del moved
-        explained = np.column_stack([squares[:, place].sum(axis=1) for _, _, place in self.terms])
-        residual = np.tile(
-            self.sums.total - squares[:, :p].sum(axis=1, keepdims=True), len(self.terms)
-        )
-        if self.Q_and_GQ is not None:
-            # Freedman and Lane: with R the residual maker of the reduced model, RGR replaces G.
-            Q = self.Q_and_GQ[:p]
-            both = np.array([self.Q_and_GQ @ Q.take(to, axis=1).T for to in permutations])
-            for k, (own, projection, _) in enumerate(self.terms):
-                inside = projection @ both[:, :p]
-                change = inside.mT @ (self.QGQ @ inside - 2 * both[:, p:])
-                explained[:, k] += np.trace(own.T @ change @ own, axis1=1, axis2=2)
-                residual[:, k] -= np.trace(projection @ self.QGQ) + np.trace(
-                    change, axis1=1, axis2=2
-                )
+        explained = np.column_stack([squares[:, place].sum(axis=1) for place in self.places])
+        left_over = self.sums.total - squares[:, :p].sum(axis=1, keepdims=True)
+        residual = np.tile(left_over, len(self.bases))
+        if self.refit is not None:
+            for k, (change, of_total) in enumerate(self.refit.changes(permutations)):
+                explained[:, k] += np.linalg.trace(self.bases[k].T @ change @ self.bases[k])
+                residual[:, k] += of_total - np.linalg.trace(change)
         return self.sums.f_of(explained, residual)

@@ -77,14 +77,19 @@ class Relabellings(runtime.Resident):
         return np.concatenate(totals) if totals else np.empty(0)
 
 
-def pvalue(observed: float, null: Floats, exact: bool, alternative: str = "greater") -> float:
+def pvalue(
+    observed: float, null: Floats, exact: bool, alternative: str = "greater", centred: bool = True
+) -> float:
     """The share of the draws at least as extreme as the observed value, which counts once.
 
     `exact` draws hold the observed one already. A draw without a statistic is left out.
+    Unless the null is `centred` on 0, two sides are twice the smaller tail.
     """
     if not len(null) or math.isnan(observed):
         return math.nan
     null = null[~np.isnan(null)]
+    if alternative == "two-sided" and not centred:
+        return min(1, 2 * min(pvalue(observed, null, exact, side) for side in ("greater", "less")))
     if alternative != "greater":
         observed, null = (-observed, -null) if alternative == "less" else (abs(observed), abs(null))
     extreme = np.count_nonzero((null > observed) | np.isclose(null, observed, 1e-10, 1e-11))

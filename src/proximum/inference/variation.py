@@ -116,10 +116,10 @@ def permanova(
         classes = _classes(design)
         relabellings = Relabellings(len(prox), n_perm, rng, blocks, classes)
         untested = _require_testable(_held_still(design, blocks), design)
-        if n_perm and is_cheaper_by_pairs(form, design, classes):
+        if is_cheaper_by_pairs(form, design, n_perm):
             sums, null = by_pairs(form, classes, relabellings)
         else:
-            partition = Partition(form, design, marginal=by == "margin")
+            partition = Partition(form, design, by == "margin", blocks)
             untested = _require_testable(_aliased(design, partition.sums.df) | untested, design)
             sums, null = partition.sums, partition.null(relabellings)
 
