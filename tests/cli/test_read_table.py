@@ -223,3 +223,11 @@ def test_a_workbook_mixes_typed_cells_and_text(tmp_path):
 def test_a_file_that_is_not_what_its_name_says(read, name):
     with pytest.raises(ValueError, match=f"{name} is not a"):
         read(CLEAN, name)
+
+
+def test_many_padded_numbers_are_codes_or_numbers_as_the_user_says(tmp_path):
+    (path := tmp_path / "t.csv").write_text("age,g\n" + "".join(f"{k:03},a\n" for k in range(20)))
+    with pytest.raises(ValueError, match="--number 'age'"):
+        read_table(path, Spelling())
+    assert read_table(path, Spelling(number=("AGE",))).frame["age"].tolist() == list(range(20))
+    assert read_table(path, Spelling(text=("age",))).frame["age"].iloc[7] == "007"

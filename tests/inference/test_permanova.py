@@ -204,13 +204,17 @@ def test_with_strata_the_residuals_that_move_are_those_within_them():
     result = permanova(prox, "~ c + a", data, strata=strata, n_perm=5, rng=0)
     values, vectors = np.linalg.eigh(naive.centred(prox.to_numpy()) / 2)
     Y, a = vectors * np.sqrt(values.clip(0)), pd.get_dummies(data.a).to_numpy(float)
-    fitted, full = hat(a, np.eye(4)[strata]) @ Y, hat(a, data.c)
+    reduced, full = hat(a, np.eye(4)[strata]), hat(a, data.c)
+    fitted = reduced @ Y
     blocks = [np.flatnonzero(strata == level) for level in range(4)]
     for order, f in zip(
         Relabellings(n, 5, 0, blocks).draw(slice(0, 5)), result.null_distribution["c"], strict=True
     ):
         moved = fitted + (Y - fitted)[np.argsort(order)]
-        expected = np.square((full - hat(a)) @ moved).sum() / np.square(moved - full @ moved).sum()
+        same_fit = fitted + moved - reduced @ moved
+        expected = (
+            np.square((full - hat(a)) @ same_fit).sum() / np.square(moved - full @ moved).sum()
+        )
         assert_allclose(f, expected * (n - 4))
 
 

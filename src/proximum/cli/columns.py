@@ -120,8 +120,14 @@ def _dates(values: list[str], text: pd.Series, spelling: Spelling) -> Any:
 
 
 def _numbers(values: list[str], text: pd.Series, spelling: Spelling) -> Any:
-    if any(map(_CODE.fullmatch, values)) and all(value.isdigit() for value in values):
-        return None  # postcodes and account numbers
+    padded = None if text.name in spelling.number else next(filter(_CODE.fullmatch, values), None)
+    if padded and all(value.isdigit() for value in values):
+        if len(values) <= _FEW:
+            return None
+        raise ValueError(
+            f"Column {text.name!r} holds {padded!r}, which could be a code or a padded number. "
+            f"Give --text {text.name!r} (or --id) for codes, or --number {text.name!r}."
+        )
     point = spelling.decimal or "."
     # A comma or a point separates thousands only once the user has said which marks decimals.
     gap = rf"[\s'’{ {'.': ',', ',': '.', None: ''}[spelling.decimal] }]"

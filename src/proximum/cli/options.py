@@ -75,6 +75,9 @@ _SPELLING = [
         "--text", metavar="COL", multiple=True, help="Take its cells as written. Repeatable."
     ),
     click.option(
+        "--number", metavar="COL", multiple=True, help="Its leading zeros are padding. Repeatable."
+    ),
+    click.option(
         "--missing", metavar="TEXT", multiple=True, help="One more way to say missing. Repeatable."
     ),
     click.option(

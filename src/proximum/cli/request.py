@@ -17,6 +17,7 @@ class Spelling:
     date_format: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    number: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
 
 

@@ -1,6 +1,6 @@
 """Read a file as a table with named, typed columns, and keep account of what was left out."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -125,6 +125,7 @@ def _typed(
     if ignored:
         raw = raw.drop(columns=ignored)
         notes.append(f"Not read, as --ignore asks: {listed(ignored, len(ignored))}.")
+    spelling = replace(spelling, number=tuple(find(n, names, "--number") for n in spelling.number))
     frame = pd.DataFrame(
         {
             name: (columns.texts if name in verbatim else columns.typed)(column, spelling)

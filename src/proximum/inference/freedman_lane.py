@@ -6,8 +6,6 @@ too, or its residuals would not be exchangeable within them. No permutation chan
 mean, so it is enough for H to project on the model's columns less those means.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from proximum.forms.block import Array, Rows
@@ -29,16 +27,30 @@ class FreedmanLane:
                 U[rows] -= Q[rows].mean(axis=0)
             U = basis(U)
             GU = gower.times(form, U)
-        self.Q, self.U_and_GU = np.ascontiguousarray(Q.T), np.ascontiguousarray(np.c_[U, GU].T)
+        self.U_and_GU = np.ascontiguousarray(np.c_[U, GU].T)
         self.UQ, self.UGQ, self.UGU = U.T @ Q, GU.T @ Q, U.T @ GU
         self.inverse = np.linalg.pinv(self.UQ)
         self.projections = [own @ own.T for own in (basis(self.UQ @ model) for model in reduced)]
 
-    def changes(self, permutations: Array) -> Iterator[tuple[Floats, Floats]]:
-        """For each model, what each permutation's Q*'GQ* and trace of G gain."""
-        both = np.array([self.U_and_GU @ self.Q.take(to, axis=1).T for to in permutations])
-        UQ, UGQ = np.split(both, 2, axis=1)
-        for H in self.projections:
-            shift = H @ (UQ - self.UQ)
-            crossed = H @ (UGQ - self.UGQ - self.UGU @ shift) @ self.inverse
-            yield shift.mT @ (self.UGU @ shift - 2 * UGQ), 2 * np.linalg.trace(crossed)
+    def fitted(self, k: int, own: Floats) -> Floats:
+        """H times the columns Q @ own, for model k."""
+        fit: Floats = self.U_and_GU[: len(self.UQ)].T @ (self.projections[k] @ self.UQ @ own)
+        return fit
+
+    def overlaps(self, columns: Floats, permutations: Array) -> Floats:
+        """U' and U'G, stacked, times the columns under each permutation."""
+        return np.array([self.U_and_GU @ columns.take(to, axis=0) for to in permutations])
+
+    def gain(self, k: int, overlaps: Floats, own: Floats) -> Floats:
+        """What the sum of squares of the permuted stand-ins for Q @ own gains under model k."""
+        moved, moved_by_G = np.split(overlaps, 2, axis=1)
+        shift = self.projections[k] @ (moved - self.UQ @ own)
+        gains: Floats = (shift * (self.UGU @ shift - 2 * moved_by_G)).sum(axis=(1, 2))
+        return gains
+
+    def total_gain(self, k: int, overlaps: Floats) -> Floats:
+        """What the trace of G gains under model k, from the overlaps of Q."""
+        H, (moved, moved_by_G) = self.projections[k], np.split(overlaps, 2, axis=1)
+        crossed = H @ (moved_by_G - self.UGQ - self.UGU @ H @ (moved - self.UQ)) @ self.inverse
+        gains: Floats = 2 * np.linalg.trace(crossed)
+        return gains

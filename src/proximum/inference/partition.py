@@ -4,6 +4,7 @@ The sum of squares of a term is that of q'Gq over an orthonormal basis q of the 
 a rotation of Q, that of the whole design, so all else happens in Q's few coordinates.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -56,22 +57,15 @@ class Partition(runtime.Resident):
         p = self.rank = Q.shape[1]
         require_residual(n, p)
 
-        # For each term: its basis, that of what it is adjusted for, and the columns of
-        # `self.columns` whose sums of squares add up to its own.
-        self.bases, reduced, self.places, rotations = [], [], [], [np.eye(p)]
-        for k, term in enumerate(design):
-            place, others = slice(ends[k], ends[k + 1]), list(range(k))
-            own = np.eye(p)[:, place]
-            if marginal:
-                others = [j for j, other in enumerate(design) if not term.factors <= other.factors]
-                reduced.append(basis(Q.T @ np.hstack([Q[:, :0], *(columns[j] for j in others)])))
-            if others != list(range(k)):
-                own, start = basis(Q.T @ columns[k], reduced[k]), sum(r.shape[1] for r in rotations)
-                rotations.append(own)
-                place = slice(start, start + own.shape[1])
-            self.bases.append(own)
-            self.places.append(place)
-        self.columns = np.ascontiguousarray(Q @ np.hstack(rotations))
+        # For each term: its basis, and that of the model that it is adjusted for.
+        self.bases = [np.eye(p)[:, start:stop] for start, stop in pairwise(ends)]
+        reduced, has_own_columns = [], []
+        for k, term in enumerate(design if marginal else []):
+            others = [j for j, other in enumerate(design) if not term.factors <= other.factors]
+            reduced.append(basis(Q.T @ np.hstack([Q[:, :0], *(columns[j] for j in others)])))
+            if others != list(range(k)) or (strata and others):
+                self.bases[k] = basis(Q.T @ columns[k], reduced[k])
+                has_own_columns.append(k)
 
         total = gower.total_variation(form, gower.row_means(form), "PERMANOVA")
         GQ = gower.times(form, Q)
@@ -81,6 +75,15 @@ class Partition(runtime.Resident):
         self.sums = SumsOfSquares(df, explained, total - np.trace(QGQ), total, n - 1 - p)
         adjusts = any(other.size for other in reduced)
         self.refit = FreedmanLane(form, Q, GQ, reduced, strata) if adjusts else None
+
+        # The columns to permute: Q, then those of the terms whose basis is no part of Q. With
+        # strata a basis overlaps its reduced model, and moving that part would widen the null.
+        self.places, parts = [slice(*span) for span in pairwise(ends)], [Q]
+        for k in has_own_columns:
+            start, own = sum(part.shape[1] for part in parts), self.bases[k]
+            parts.append(Q @ own - (self.refit.fitted(k, own) if self.refit else 0))
+            self.places[k] = slice(start, start + own.shape[1])
+        self.columns = np.ascontiguousarray(np.hstack(parts))
 
     def null(self, relabellings: Relabellings) -> Floats:
         """Each term's F under each relabelling."""
@@ -109,8 +112,10 @@ class Partition(runtime.Resident):
         explained = np.column_stack([squares[:, place].sum(axis=1) for place in self.places])
         left_over = self.sums.total - squares[:, :p].sum(axis=1, keepdims=True)
         residual = np.tile(left_over, len(self.bases))
-        if self.refit is not None:
-            for k, (change, of_total) in enumerate(self.refit.changes(permutations)):
-                explained[:, k] += np.linalg.trace(self.bases[k].T @ change @ self.bases[k])
-                residual[:, k] += of_total - np.linalg.trace(change)
+        if refit := self.refit:
+            overlaps = refit.overlaps(self.columns, permutations)
+            for k, (own, place) in enumerate(zip(self.bases, self.places, strict=True)):
+                explained[:, k] += refit.gain(k, overlaps[..., place], own)
+                of_design = refit.gain(k, overlaps[..., :p], np.eye(p))
+                residual[:, k] += refit.total_gain(k, overlaps[..., :p]) - of_design
         return self.sums.f_of(explained, residual)
