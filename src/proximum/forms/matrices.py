@@ -128,9 +128,10 @@ def collect(form: Form, threshold: float | None = None, *, as_float: bool = Fals
 def ready_for_products(form: Form) -> Form:
     """A stored copy, if rows are dear to compute and the budget has room to keep them."""
     n_cells, room = form.shape[0] * form.shape[1], runtime.budget() / 2
-    if form.has_fast_product:
+    is_small = form.shape[0] <= 256
+    if form.has_fast_product and not is_small:
         return form
-    if form.density > 0.1 and 8 * n_cells < room:
+    if (is_small or form.density > 0.1) and 8 * n_cells < room:
         return Dense(form.to_numpy())
     return Sparse.build(form) if 12 * form.density * n_cells < room else form
 

@@ -12,6 +12,8 @@ from proximum.forms.large_leaves import LargeLeaves, aligned_zeros, find_large_l
 from proximum.forms.leaves import Leaves
 from proximum.kernels import mates, totals
 
+_SLOTS_IN_CACHE = 2048  # of 64 columns each
+
 
 class TreeSum(Form):
     """Sets the rows of `query` against those of `reference`, which are often the same."""
@@ -82,8 +84,10 @@ class TreeSum(Form):
 
     def quadratic(self, V: Array) -> Floats:
         leaves, out = self.reference, aligned_zeros(V.shape[1:], np.float64)
-        scratch = aligned_zeros(((int(leaves.n_leaves.max()) + 1) * V.shape[1],), V.dtype)
-        for trees in leaves.tree_spans():
+        n_slots = int(leaves.n_leaves.max()) + 1
+        group = int(np.clip(min(_SLOTS_IN_CACHE / n_slots, 2**24 / leaves.n_rows), 1, 32))
+        scratch = aligned_zeros((group * n_slots * V.shape[1],), V.dtype)
+        for trees in runtime.spans(leaves.n_trees, group):
             runtime.checkpoint()
             offsets = leaves.offsets[trees.start : trees.stop + 1]
             totals.square_totals(leaves.codes[trees], offsets, self.leaf_weights, V, scratch, out)

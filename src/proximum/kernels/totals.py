@@ -8,6 +8,7 @@ import numpy as np
 from proximum.kernels.jit import Array, kernel
 
 WIDTH = 64  # columns that `square_totals` takes fastest
+_RUN = 96  # rows of that width that fit the first-level cache
 
 u = np.uint64
 
@@ -57,24 +58,31 @@ def multiply(
 def square_totals(
     codes: Array, offsets: Array, leaf_weights: Array | None, V: Array, totals: Array, out: Array
 ) -> None:
-    """Add v'Pv to `out` for each column v of V. Here `totals` is flat and starts as zeros."""
+    """Add v'Pv to `out` for each column v of V.
+
+    Here `totals` is flat, starts as zeros and has room for all these trees, which take each run of
+    rows in turn while it is in cache.
+    """
     width, values = V.shape[1], V.reshape(V.size)
-    for t in range(len(codes)):
-        if width == WIDTH:  # a length that the compiler knows makes straight vector code
-            for i in range(len(V)):
-                start = u(codes[t, i]) * u(WIDTH)
-                for c in range(WIDTH):
-                    totals[start + u(c)] += values[u(i * WIDTH + c)]
-        else:
-            for i in range(len(V)):
-                start = u(codes[t, i]) * u(width)
-                for c in range(width):
-                    totals[start + u(c)] += V[i, c]
-        n_slots = offsets[t + 1] - offsets[t]
-        for leaf in range(n_slots):
-            weight = 1.0 if leaf_weights is None else leaf_weights[offsets[t] + leaf]
-            for c in range(width):
-                total = np.float64(totals[u(leaf * width + c)])
-                out[c] += weight * total * total
-        for k in range(n_slots * width):
-            totals[k] = 0
+    for first in range(0, len(V), _RUN):
+        rows = range(u(first), u(min(first + _RUN, len(V))))
+        for t in range(len(codes)):
+            base = u(offsets[t] - offsets[0])
+            if width == WIDTH:  # a length that the compiler knows makes straight vector code
+                for i in rows:
+                    start = (base + u(codes[t, i])) * u(WIDTH)
+                    for c in range(WIDTH):
+                        totals[start + u(c)] += values[i * u(WIDTH) + u(c)]
+            else:
+                for i in rows:
+                    start = (base + u(codes[t, i])) * u(width)
+                    for c in range(width):
+                        totals[start + u(c)] += V[i, c]
+    n_slots = offsets[len(codes)] - offsets[0]
+    for slot in range(n_slots):
+        weight = 1.0 if leaf_weights is None else leaf_weights[offsets[0] + slot]
+        for c in range(width):
+            total = np.float64(totals[u(slot * width + c)])
+            out[c] += weight * total * total
+    for k in range(n_slots * width):
+        totals[k] = 0
