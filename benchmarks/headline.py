@@ -38,6 +38,13 @@ def versus(job, peer, ours, theirs):
 
 def against_peers():
     header("Job", "proximum", "Peak", "Peer", "Peer's time", "Peer's peak", "Ratio")
+    dense_matrices()
+    permutation_tests()
+    large_jobs()
+    draw_ratios()
+
+
+def dense_matrices():
     for shape, trees in [("classes", "full trees"), ("8-leaf", "8-leaf trees")]:
         model, X, y = forest(shape, 10_000, 500)
         ours = warm(lambda: as_proximity(model, X).to_numpy())
@@ -47,6 +54,8 @@ def against_peers():
         versus(f"Dense matrix, 10,000 rows, 500 {trees}", "forestgeom", ours, theirs)
         del ours, theirs
 
+
+def permutation_tests():
     (model, X, y), other = forest("classes", 5000, 500), forest("classes", 5000, 500, seed=1)[0]
     a, b = fresh(model, X), fresh(other, X)
     ours = warm(lambda: proximum.mantel_test(a(), b(), rng=0).statistic)
@@ -58,6 +67,8 @@ def against_peers():
         job = f"PERMANOVA, {name}, 5,000 rows, 500 trees"
         versus(job, "scikit-bio", ours, peers.permanova(D, groups, 999))
 
+
+def large_jobs():
     (model, X, y), other = forest("classes", 100_000), forest("classes", 100_000, seed=1)[0]
     where = "100,000 rows, 200 trees"
     ours = warm(lambda: proximum.embedding(as_proximity(model, X)).eigenvalues)
@@ -71,7 +82,6 @@ def against_peers():
         lambda: peers.cka(*(peers.geometry(m, X, y).training_proximity() for m in (model, other)))
     )
     versus(f"CKA, {where}", "forestgeom", ours, theirs)
-    draw_ratios()
 
 
 def draw_ratios():
@@ -149,6 +159,7 @@ def two_threads():
     del calls["Mantel, no permutations"]  # the same work as CKA
     for name, call in calls.items():
         seconds = []
+        call()  # the first touch of fresh memory would count against one thread
         for n_jobs in (1, 2):
             with proximum.config(n_jobs=n_jobs):
                 seconds.append(measure(call, 3).seconds)

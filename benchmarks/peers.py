@@ -78,8 +78,11 @@ def _on_the_faster_engine(test, n_perm, job):
     def estimate(engine):
         test(1, engine)  # compiles
         few, more = (measure(lambda: test(count, engine), 0).seconds for count in (1, 17))
-        return few + (more - few) * n_perm / 16
+        return more + max(more - few, 0) * n_perm / 16
 
-    faster = min(["cython", "numba"], key=estimate)
-    _measured[job] = measure(lambda: test(n_perm, faster))
+    # A short trial is noisy, so it rules an engine out only by a wide margin.
+    estimates = {engine: estimate(engine) for engine in ("cython", "numba")}
+    rivals = [engine for engine in estimates if estimates[engine] <= 4 * min(estimates.values())]
+    runs = [measure(lambda: test(n_perm, engine)) for engine in rivals]
+    _measured[job] = min(runs, key=lambda found: found.seconds)
     return _measured[job]

@@ -205,7 +205,7 @@ def survey(name, n, options):
             continue
         try:
             ours = measure(lambda: job(c), options.patience)
-            if options.patience < ours.seconds < 3:  # it ran once, and may have compiled
+            if options.patience < ours.seconds < 10:  # once: it may have met fresh code or memory
                 ours = measure(lambda: job(c), 0)
         except (ValueError, MemoryError) as refusal:  # such as CKA of an out-of-bag proximity
             row(name, f"{n:,}", call, f"refused: {str(refusal)[:60]}", *[""] * 4)
