@@ -110,7 +110,7 @@ def _classes(prox: Proximity, y: Any, job: str) -> Iterator[tuple[Any, Rows, For
 def _greedy(form: Form, k: int) -> Iterator[tuple[int, float]]:
     """A row's gain can only fall as prototypes are added, so most never need a second look."""
     n, step = form.shape[0], min(form.shape[0], 256)
-    gains = form.times(np.ones((n, 1)))[:, 0]
+    gains = form.row_sums()
     rounding = 1e-11 * np.abs(gains).max()
     stale, covered, picked = np.zeros(n, bool), np.full(n, -np.inf), np.zeros(n, bool)
     for rank in range(min(k, n)):

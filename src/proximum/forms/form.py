@@ -106,6 +106,9 @@ class Form(Stored, ABC):
         with runtime.serial_blas():
             return runtime.fill(_times, (self, V), self.spans(self.is_sparse), out, "Multiplying")
 
+    def row_sums(self) -> Floats:
+        return self.times(np.ones((self.shape[1], 1)))[:, 0]
+
     def quadratic(self, V: Array) -> Floats:
         """v'Pv for each column v, in the precision of V or better."""
         V = V.astype(np.float64, copy=False)

@@ -68,7 +68,7 @@ def total_variation(form: Form, row_means: Floats, job: str) -> float:
 
 
 def row_means(form: Form) -> Floats:
-    return form.times(np.ones((form.shape[1], 1)))[:, 0] / form.shape[1]
+    return form.row_sums() / form.shape[1]
 
 
 def squared_distances(form: Form, diagonal: Floats, rows: Rows, first: int = 0) -> Floats:

@@ -90,7 +90,7 @@ def alignments(
     if centring != "none":
         # Removing the overall mean first, exactly for counts, leaves little to cancel.
         inner, mean = 2 * moments.centred(), moments.sums.astype(np.float64) / max(moments.count, 1)
-        rows = np.array([row_sums(form) for form in forms]) - diagonals - (n - 1) * mean[:, None]
+        rows = np.array([form.row_sums() for form in forms]) - diagonals - (n - 1) * mean[:, None]
         if centring == "debiased":
             inner -= 2 / (n - 2) * _gram(rows)
         else:
@@ -105,10 +105,6 @@ def alignments(
                 "Check that its trees separate the rows."
             )
     return np.clip(inner / np.sqrt(np.outer(inner.diagonal(), inner.diagonal())), -1, 1)
-
-
-def row_sums(form: Form) -> Floats:
-    return form.times(np.ones((form.shape[1], 1)))[:, 0]
 
 
 def _gram(vectors: Floats) -> Floats:

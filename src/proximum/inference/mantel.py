@@ -12,7 +12,6 @@ from proximum.forms.form import Floats, Form
 from proximum.forms.from_matrices import on_same_rows
 from proximum.forms.moments import Moments, pair_moments
 from proximum.inference import mantel_null
-from proximum.inference.alignment import row_sums
 from proximum.inference.correlation import correlation, direction, ranked, require_variation
 from proximum.inference.permutations import ALTERNATIVES, Relabellings, describe_draws, pvalue
 
@@ -171,7 +170,7 @@ def _z_score(forms: list[Form], moments: Moments) -> float:
     n, centred = forms[0].shape[0], 2 * moments.centred()  # over i ≠ j
     terms = np.ones(3)
     for form, squares in zip(forms, centred.diagonal(), strict=True):
-        by_row = row_sums(form) - form.diagonal()
+        by_row = form.row_sums() - form.diagonal()
         rows = np.square(by_row - by_row.mean()).sum()
         terms *= squares, rows - squares, 2 * squares - 4 * rows
     ways = [float(math.perm(n, k)) or math.inf for k in (2, 3, 4)]
