@@ -61,7 +61,7 @@ class Case:
 
     def leaves(self, side=0):
         """A proximity without the look-up tables that an earlier call built."""
-        return replace(self.made[side], form=copy.deepcopy(self.made[side].form))
+        return replace(self.made[side], _form=copy.deepcopy(self.made[side]._form))
 
     @cached_property
     def has_sparse_peer(self):

@@ -23,5 +23,5 @@ def test_every_public_name_resolves_and_is_documented(name):
 
 
 def test_other_names_do_not():
-    with pytest.raises(AttributeError, match="no attribute 'each'"):
+    with pytest.raises(AttributeError, match="attribute each"):
         _ = proximum.each

@@ -209,16 +209,16 @@ def test_samples_are_announced_and_keep_their_colours(monkeypatch):
     cells, strip = (image.get_array() for image in matrix.images)
     assert_array_equal(cells, strip[:, :, 0] == strip[:, :, 0].T)
     assert_allclose(colors(scatter), rgb(PALETTE)[(points(scatter)[:, 0] < 0).astype(int)])
-    assert_allclose(colors(graph), rgb(PALETTE)[half[halves.sample_rows(40)]])
+    assert_allclose(colors(graph), rgb(PALETTE)[half[halves._sample_rows(40)]])
     assert len(graph.collections[0].get_segments()) == 50
     assert "(50 drawn)" in graph.get_xlabel()
 
 
 def test_mds_embeds_a_sample_where_products_are_slow(monkeypatch):
     oob = forest(150, kind="oob")
-    rows = oob.sample_rows(40)
+    rows = oob._sample_rows(40)
     monkeypatch.setattr(proximum.Proximity.sample, "__defaults__", (40,))
-    monkeypatch.setattr(proximum.Proximity.sample_rows, "__defaults__", (40,))
+    monkeypatch.setattr(proximum.Proximity._sample_rows, "__defaults__", (40,))
     ax = draw(oob, "mds", color=y)
     assert_array_equal(points(ax), proximum.embedding(oob.subset(rows)).coordinates)
     assert_allclose(colors(ax), rgb(PALETTE)[y.iloc[rows]])

@@ -13,13 +13,13 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proximum import runtime
+from proximum.construct.as_proximity import as_proximity
+from proximum.core.proximity import Proximity
 from proximum.engines import ensemble_of
 from proximum.engines.tables import is_frame
 from proximum.explain.nearest import nearest
-from proximum.forms import Proximity, as_proximity
-from proximum.forms.block import Array
-from proximum.forms.form import Floats
 from proximum.forms.leaves import Leaves
+from proximum.types import Array, Floats
 
 __all__ = ["ProximityTransformer"]
 
@@ -132,7 +132,7 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         check_is_fitted(self, "proximity_")
         self._check(X, reset=False)
         with runtime.threads(self.n_jobs):
-            leaves = self.proximity_.leaves_of(X)
+            leaves = self.proximity_._leaves_of(X)
             if self.output == "leaves":
                 return _features(self.proximity_, leaves)
             if self.output == "kernel":
@@ -154,14 +154,14 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A proximity is pickled without its model, so hand the model back to it."""
         super().__setstate__(state)
-        if "proximity_" in state and self.proximity_.ensemble is None:
+        if "proximity_" in state and self.proximity_._ensemble is None:
             ensemble = ensemble_of(self.estimator_)
-            if ensemble.fingerprint() != self.proximity_.origin.fingerprint:
+            if ensemble.fingerprint() != self.proximity_._origin.fingerprint:
                 raise ValueError(
                     "The model of this ProximityTransformer was refitted after the transformer "
                     "was. Fit the transformer again before you pickle it."
                 )
-            self.proximity_ = replace(self.proximity_, ensemble=ensemble)
+            self.proximity_ = replace(self.proximity_, _ensemble=ensemble)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -188,7 +188,7 @@ def _seed(model: Any, random_state: Any) -> None:
 
 def _trees(prox: Proximity) -> tuple[Leaves, Floats]:
     """The leaves of the fitted rows, and each tree's share of the proximity."""
-    trees = prox.form.trees()
+    trees = prox._form.trees()
     assert trees is not None
     leaves, weights = trees
     weights = np.ones(leaves.n_trees) if weights is None else weights
@@ -209,13 +209,13 @@ def _kernel(prox: Proximity, leaves: Leaves) -> Array:
         f"The kernel of {leaves.n_rows:,} by {len(prox):,} rows",
         "Use output='leaves' with a linear model, which has the same kernel",
     )
-    return prox.form.for_new(leaves).to_numpy()
+    return prox._form.for_new(leaves).to_numpy()
 
 
 def _graph(prox: Proximity, leaves: Leaves, n_neighbors: int) -> Any:
     # Many rows can tie at distance 0, and a fitted row must not lose its own place to them.
     own = np.array_equal(leaves.codes, _trees(prox)[0].codes)
-    form = prox.form if own else prox.form.for_new(leaves)
+    form = prox._form if own else prox._form.for_new(leaves)
     found = nearest(form, n_neighbors if own else n_neighbors + 1, skip_own=own)
     columns, values = (array.reshape(leaves.n_rows, -1) for array in found[2:])
     if own:

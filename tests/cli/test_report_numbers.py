@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
 import proximum
-from proximum.report import analysis, significance
+from proximum.reporting import analysis, significance
 
 INPUTS = ["income", "debt ratio", "term"]
 

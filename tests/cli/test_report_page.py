@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from proximum.report import points
+from proximum.reporting import points
 
 SCRIPT = "</script><script>window.ran = 1</script>"
 IMAGE = "<img src=x onerror='window.ran = 1'>"

@@ -9,7 +9,8 @@ from sklearn import ensemble as sk
 from sklearn.tree import DecisionTreeClassifier
 
 import proximum
-from proximum.engines import draws, ensemble_of, row_weights
+from proximum import costs
+from proximum.engines import ensemble_of
 from proximum.engines.training_rows import check_training_rows
 
 X, y = table(), target("classes")
@@ -108,8 +109,7 @@ def test_counts_widen_and_do_not_depend_on_chunks(monkeypatch):
     model = sk.RandomForestRegressor(12, max_samples=470, random_state=1).fit(X[:2], y[:2])
     listed = np.array([np.bincount(rows) for rows in model.estimators_samples_])
     assert listed[0].max() <= 255 < listed.max()
-    monkeypatch.setattr(draws, "CELLS_PER_TASK", 1)
-    monkeypatch.setattr(row_weights, "CELLS_PER_TASK", 1)
+    monkeypatch.setattr(costs, "CELLS_PER_TASK", 1)
     with proximum.config(n_jobs=3):
         assert_array_equal(bags_of(model, X[:2]), listed)
 

@@ -10,7 +10,9 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import proximum
-from proximum.engines import code_dtype, ensemble_of, sklearn_trees, tables
+from proximum import costs
+from proximum.engines import code_dtype, ensemble_of
+from proximum.engines.sklearn import trees as sklearn_trees
 
 every_engine = pytest.mark.parametrize("name", CASES)
 every_form = pytest.mark.parametrize(
@@ -39,8 +41,7 @@ def test_leaves_are_the_engines_own(name, form):
 def test_leaves_do_not_depend_on_chunks_or_threads(name, form, monkeypatch):
     ensemble, X = ensemble_of(fitted(name, form)), table(form)
     whole = ensemble.leaves(X)
-    monkeypatch.setattr(tables, "CELLS_PER_TASK", 50 * max(5, len(whole)))
-    monkeypatch.setattr(sklearn_trees, "CELLS_PER_TASK", 50 * 32)
+    monkeypatch.setattr(costs, "CELLS_PER_TASK", 50 * max(32, len(whole)))
     monkeypatch.setattr(sklearn_trees, "_CELLS_AT_ONCE", 0)
     with proximum.config(n_jobs=3):
         assert_array_equal(ensemble.leaves(X), whole)

@@ -16,7 +16,7 @@ from sknetwork.clustering import Leiden, get_modularity
 
 import proximum
 from proximum import communities, from_leaves, neighbors, outliers, prototypes
-from proximum.explain.network import graph
+from proximum.explain.communities import graph
 
 sizes = st.sampled_from([(1, 3, 1), (2, 1, 2), (30, 12, 4), (300, 3, 150), (600, 20, 3)])
 

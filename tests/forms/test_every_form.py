@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import proximum
-from proximum.forms.conversions import allocate
+from proximum.construct.nystrom import allocate
 
 
 def assert_close(found, expected):

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skbio import DistanceMatrix
 
 import proximum
-from proximum.forms.from_matrices import on_same_rows
-from proximum.forms.labels import RowMatcher
+from proximum.construct.inputs import on_same_rows
+from proximum.core.row_matching import RowMatcher
 
 SHUFFLE = np.random.default_rng(0).permutation(N)
 

@@ -17,7 +17,8 @@ from form_cases import FOUR_LEAVES, LABELS, after, case, fitted
 from numpy.testing import assert_allclose, assert_array_equal
 
 import proximum
-from proximum.forms import archive, storage
+from proximum.storage import archive
+from proximum.storage import parts as storage
 
 KEPT = sorted((Path(__file__).parents[1] / "data" / "saved").glob("version*/*.prox"))
 DAYS = pd.date_range("2020-03-28", periods=4)
@@ -70,7 +71,7 @@ def test_files_of_every_release_open_whole(file):
     with np.load(file.with_name("expected.npz")) as expected:
         assert_allclose(prox.to_numpy(), expected[file.stem], 0, 1e-12)
     pd.testing.assert_index_equal(prox.index, LABELS, exact=False)
-    assert prox.origin.facts() == case(file.stem.replace("_", " "))[0].origin.facts()
+    assert prox._origin.facts() == case(file.stem.replace("_", " "))[0]._origin.facts()
 
 
 def test_the_kept_files_hold_every_part_of_the_format():
@@ -93,7 +94,7 @@ def test_damage_to_any_byte_is_refused_or_harmless(path, memory):
             assert "is damaged" in str(error)  # noqa: PT017
         else:
             assert_array_equal(prox.to_numpy(), original.to_numpy())
-            assert (prox.index.tolist(), prox.origin) == (list("abcd"), original.origin)
+            assert (prox.index.tolist(), prox._origin) == (list("abcd"), original._origin)
 
 
 def test_truncated_and_foreign_files_are_refused(path):

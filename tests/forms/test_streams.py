@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
 import proximum
-from proximum.forms import stream
+from proximum.construct import proximity_stream as stream
 
 
 def uneven(X):
@@ -39,7 +39,7 @@ def test_a_stream_equals_the_whole(kind, source, on_disk, tmp_path):
     assert_array_equal(prox.cross(new).toarray(), whole.cross(new).toarray())
     if on_disk:
         assert list(tmp_path.iterdir()) == [path]
-        largest = max(proximum.load(path).form.arrays().values(), key=lambda array: array.nbytes)
+        largest = max(proximum.load(path)._form.arrays().values(), key=lambda array: array.nbytes)
         assert kind in ("gap", "kerf") or isinstance(largest.base, np.memmap)
         assert_array_equal(proximum.load(path).to_numpy(), whole.to_numpy())
 

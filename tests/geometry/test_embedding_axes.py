@@ -12,7 +12,7 @@ from scipy.spatial.distance import pdist
 
 import proximum
 
-module = importlib.import_module("proximum.geometry.scaling")
+module = importlib.import_module("proximum.geometry.embedding")
 
 
 @pytest.fixture(params=["dense", "lanczos"])

@@ -12,15 +12,16 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import proximum
-from proximum.forms import moments, pairs
-from proximum.forms.moments import pair_moments
-from proximum.forms.tree_pairs import shared_pairs
+from proximum.pairs import moments
+from proximum.pairs import scan as pairs
+from proximum.pairs.moments import pair_moments
+from proximum.pairs.tree_pairs import shared_pairs
 
 sizes = st.tuples(st.integers(1, 35), st.sampled_from([1, 2, 7, 1000]))
 
 
 def leaves_of(ids):
-    return proximum.from_leaves(ids).form.trees()[0]
+    return proximum.from_leaves(ids)._form.trees()[0]
 
 
 def together(ids):
@@ -61,14 +62,14 @@ def test_tree_pairs_count_past_32_bits_and_past_65_535_leaves():
 def test_the_tree_route_and_the_scan_are_both_exact(by_trees, n_leaves, monkeypatch):
     monkeypatch.setattr(moments, "_trees_are_cheaper", lambda forms: by_trees)
     a, b = naive.random_forest(0, 300, 7, n_leaves)[0], naive.random_forest(1, 300, 19, n_leaves)[0]
-    forms = [proximum.from_leaves(ids).form for ids in (a, b)]
+    forms = [proximum.from_leaves(ids)._form for ids in (a, b)]
     found = pair_moments(forms)
     counts_a, counts_b = together(a).sum(axis=0), together(b).sum(axis=0)
     assert found.sums[0] == Fraction(int(counts_a.sum()), 7)
     assert found.products[0, 1] == Fraction(int(counts_a @ counts_b), 7 * 19)
     assert found.products[1, 1] == Fraction(int(counts_b @ counts_b), 19 * 19)
     weights = np.arange(7)
-    forms.append(proximum.from_leaves(a, tree_weights=weights).form)
+    forms.append(proximum.from_leaves(a, tree_weights=weights)._form)
     matrices = [naive.proximity(a), naive.proximity(b), naive.proximity(a, tree_weights=weights)]
     assert_moments_match(pair_moments(forms), matrices)
 
@@ -78,7 +79,7 @@ def test_the_tree_route_and_the_scan_are_both_exact(by_trees, n_leaves, monkeypa
 def test_moments_of_any_mix_of_forms(name, others):
     for names in ([name, *others], [*others, name]):
         proximities, matrices = zip(*map(case, names), strict=True)
-        assert_moments_match(pair_moments([prox.form for prox in proximities]), matrices)
+        assert_moments_match(pair_moments([prox._form for prox in proximities]), matrices)
 
 
 @pytest.mark.parametrize("name", SYMMETRIC)
@@ -87,7 +88,7 @@ def test_row_products(name):
     skipped = np.isnan(A) | np.eye(len(A), dtype=bool)
     A, B = np.where(skipped, 0, A), np.where(skipped, 0, B)
     expected = np.column_stack([(A * A).sum(axis=1), (A * B).sum(axis=1), (B * B).sum(axis=1)])
-    assert_allclose(pairs.row_products(a.form, b.form), expected, 1e-10)
+    assert_allclose(pairs.row_products(a._form, b._form), expected, 1e-10)
 
 
 @pytest.mark.parametrize("skip_zeros", [False, True])
@@ -95,7 +96,7 @@ def test_histograms_count_the_pairs_that_all_forms_define(skip_zeros, monkeypatc
     monkeypatch.setattr(pairs, "mostly_zero", lambda forms: skip_zeros)
     (a, A), (b, B) = case("inbag"), case("oob undefined")
     defined = ~np.isnan(naive.pairs(B))
-    for found, prox, P in zip(pairs.histograms([a.form, b.form]), (a, b), (A, B), strict=True):
+    for found, prox, P in zip(pairs.histograms([a._form, b._form]), (a, b), (A, B), strict=True):
         levels, counts = np.unique(naive.pairs(P)[defined], return_counts=True)
-        assert_array_equal(found.levels / prox.form.divisor, levels)
+        assert_array_equal(found.levels / prox._form.divisor, levels)
         assert_array_equal(found.counts, counts)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import proximum
-from proximum.forms import form as form_module
-from proximum.forms import large_leaves, leaves
+from proximum import costs
+from proximum.forms import large_leaves
 from proximum.forms.form import Form
 
 KINDS = ["inbag", "oob", "gap", "kerf"]
@@ -49,7 +49,7 @@ def test_rows_and_products_match_the_definition(kind, weighted, seed, n, n_trees
     ids, bags = forest(seed, n, n_trees, n_leaves)
     rng = np.random.default_rng(seed)
     weights = np.r_[1, rng.integers(4, size=n_trees - 1) / 3] if weighted else None
-    form = proximum.from_leaves(ids, inbag=bags, kind=kind, tree_weights=weights).form
+    form = proximum.from_leaves(ids, inbag=bags, kind=kind, tree_weights=weights)._form
     P = naive.proximity(ids, kind, bags, weights)
     assert_allclose(form.to_numpy(), P, 1e-12)
     assert_allclose(form.diagonal(), P.diagonal(), 1e-12)
@@ -69,7 +69,7 @@ def test_bit_planes_match_the_definition(kind, seed, n, n_trees):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(large_leaves, "MIN_ROWS", 0)
         patch.setattr(large_leaves, "_STEP_COST", 0)
-        form = proximum.from_leaves(ids, inbag=bags, kind=kind).form
+        form = proximum.from_leaves(ids, inbag=bags, kind=kind)._form
         P = naive.proximity(ids, kind, bags)
         assert_array_equal(form.to_numpy(), P)
         assert_rows_match(form, P, np.random.default_rng(seed))
@@ -79,15 +79,14 @@ def test_bit_planes_match_the_definition(kind, seed, n, n_trees):
 @pytest.mark.parametrize(("n_leaves", "planes", "listed"), [(4, True, False), (10**4, False, True)])
 def test_the_cost_rule_follows_the_leaf_sizes(n_leaves, planes, listed):
     ids = np.random.default_rng(0).integers(n_leaves, size=(1100, 8))
-    form = proximum.from_leaves(ids).form
+    form = proximum.from_leaves(ids)._form
     assert (form._large is not None, form.is_sparse) == (planes, listed)
     assert_array_equal(form.to_numpy(), naive.proximity(ids))
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_result_depends_on_the_threads(kind, monkeypatch):
-    for module in (form_module, leaves):
-        monkeypatch.setattr(module, "CELLS_PER_TASK", 5000)
+    monkeypatch.setattr(costs, "CELLS_PER_TASK", 5000)
     ids, bags = forest(0, 1100, 9, 30)
     bags[:, 0] = 0
     V, found = np.random.default_rng(0).normal(size=(1100, 2)), []
@@ -126,7 +125,7 @@ def test_codes_and_members_hold_any_number_of_leaves_and_rows(n, n_leaves):
     same = ids[rows, None] == ids
     prox = proximum.from_leaves(ids)
     assert_array_equal(prox.block(rows), same.mean(axis=2))
-    assert_array_equal(prox.form.whole_rows(rows).to_scipy(n).toarray(), same.sum(axis=2))
+    assert_array_equal(prox._form.whole_rows(rows).to_scipy(n).toarray(), same.sum(axis=2))
     v = rng.normal(size=n)
     assert_allclose((prox @ v)[rows], same.mean(axis=2) @ v, atol=1e-10)
     both_out = (bags[rows, None] == 0) & (bags == 0)
@@ -140,4 +139,4 @@ def test_single_precision_quadratic_forms_are_close():
     ids, _ = forest(0, 200, 9, 6)
     V = np.random.default_rng(0).normal(size=(200, 5)).astype(np.float32)
     expected = (V * (naive.proximity(ids) @ V)).sum(axis=0)
-    assert_allclose(proximum.from_leaves(ids).form.quadratic(V), expected, 1e-5)
+    assert_allclose(proximum.from_leaves(ids)._form.quadratic(V), expected, 1e-5)

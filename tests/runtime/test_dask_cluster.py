@@ -15,8 +15,8 @@ from numpy.testing import assert_array_equal
 import proximum
 from proximum import runtime
 from proximum.engines import flat_trees
-from proximum.forms import moments
 from proximum.forms.leaves import Leaves
+from proximum.pairs import moments
 from proximum.runtime import cluster, parcels
 
 N = 600
@@ -123,8 +123,8 @@ def test_leaves_are_sent_once_for_all_calls_and_released_with_the_proximity(clie
     a, b = build(), build(seed=1)
     with proximum.config(client=client):
         a.to_numpy(), mantel(a, b), permanova(a), proximum.cka(a, b), proximum.neighbors(b)
-    assert sent == {id(a.form.reference): 1, id(b.form.reference): 1}
-    key = id(a.form.reference), client.id
+    assert sent == {id(a._form.reference): 1, id(b._form.reference): 1}
+    key = id(a._form.reference), client.id
     assert key in parcels._sent
     del a
     gc.collect()

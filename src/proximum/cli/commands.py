@@ -40,7 +40,7 @@ def report(out: Path, json: Path | None, demo: bool, **options: Any) -> None:
     check_outputs([out, json] if json else [out], request.files)
 
     from proximum.cli.study import prepare, progress
-    from proximum.report import analyse, to_html, to_json
+    from proximum.reporting import analyse, to_html, to_json
     from proximum.runtime import replacing
 
     study = prepare(request)

@@ -13,7 +13,7 @@ from proximum.cli.outputs import check_outputs
 from proximum.cli.request import Request
 from proximum.cli.study import prepare
 from proximum.cli.terminal import say
-from proximum.report import Study
+from proximum.reporting import Study
 from proximum.runtime import replacing
 
 

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from proximum import runtime
 from proximum.cli.names import fold
-from proximum.report import as_numbers, is_classes, is_label, kind_of
+from proximum.reporting import as_numbers, is_classes, is_label, kind_of
 
 N_TREES = 500
 _MOST_DRAWS = 20_000  # rows per tree; 500 deeper trees would take gigabytes

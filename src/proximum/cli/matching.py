@@ -11,7 +11,7 @@ from proximum.cli.columns import as_text
 from proximum.cli.labels import labels_of, library_of
 from proximum.cli.names import find, fold, listed
 from proximum.engines import ensemble_of
-from proximum.report import kind_of
+from proximum.reporting import kind_of
 
 
 def match(

@@ -16,7 +16,7 @@ from proximum.cli.names import find
 from proximum.cli.request import Request
 from proximum.cli.table import read_table
 from proximum.cli.terminal import say
-from proximum.report import Forest, Study, is_label, kind_of, noting
+from proximum.reporting import Forest, Study, is_label, kind_of, noting
 
 _FEWEST_ROWS = 5
 _LONG = 5_000  # rows from which a run is long enough to announce its steps

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from proximum.engines.columns import check_columns
 from proximum.engines.digest import digest
-from proximum.engines.ensemble import Codes, Ensemble
+from proximum.engines.ensemble import Ensemble
 from proximum.engines.registry import not_fitted
 from proximum.engines.tables import as_pandas, is_frame, leaves_by_rows
+from proximum.types import Codes
 
 
 class CatBoost(Ensemble):

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from proximum.engines.ensemble import Codes, Ensemble
+from proximum.engines.ensemble import Ensemble
+from proximum.types import Codes
 
 
 class Delegate(Ensemble):

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proximum import runtime
-
-Codes = NDArray[np.unsignedinteger[Any]]
+from proximum.engines.structure import Category, LeafRecord, Outputs, Structure
+from proximum.types import Codes, Floats
 
 
 def code_dtype(n_leaves: NDArray[np.int64]) -> np.dtype[Any]:
@@ -73,6 +73,30 @@ class Ensemble(ABC, runtime.Resident):
             f"tree_weights='variance' is for boosted trees, which {self.name} does not have. "
             "Give an array with a weight for each tree."
         )
+
+    def values_digest(self) -> str | None:
+        """A digest of what the leaves predict, which a refit can change while the splits stay."""
+        return None
+
+    def structure(self) -> Structure | None:
+        """The splits of the trees, or None if the engine does not give them."""
+        return None
+
+    def outputs(self) -> Outputs | None:
+        """The leaf values that add up to the model's raw answer, or None if no sum gives it."""
+        return None
+
+    def leaf_records(self, n_trees: int) -> list[LeafRecord]:
+        """What each of the first `n_trees` trees noted about its training rows, if anything."""
+        return []
+
+    def categories(self) -> dict[int, Category]:
+        """The columns of X that the model reads as labels, by position."""
+        return {}
+
+    def split_points(self) -> dict[int, Floats]:
+        """The sorted thresholds on each numeric column of X that reaches the trees unchanged."""
+        return {}
 
     def stored_matrix(self, kind: str) -> NDArray[np.float64]:
         """The proximity matrix of this kind that the fit itself holds; NaN where undefined."""

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proximum import runtime
-from proximum.engines.ensemble import Codes, code_dtype
+from proximum.engines.ensemble import code_dtype
 from proximum.kernels.walk import IN_FLIGHT, node_dtype, pack_tree, walk
+from proximum.types import Codes
 
 _NODES_PER_TASK = 100_000
 _WALKS_PER_TASK = 500_000

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from proximum.engines.categories import categorical_columns, codes_among, encoded, needs_labels
 from proximum.engines.columns import check_columns
 from proximum.engines.digest import digest
-from proximum.engines.ensemble import Codes, Ensemble
+from proximum.engines.ensemble import Ensemble
 from proximum.engines.registry import fitted, not_fitted
 from proximum.engines.tables import is_sparse, leaves_by_rows
+from proximum.types import Codes
 
 _SPLITS = "split_feature|threshold|decision_type|left_child|right_child|cat_threshold"
 

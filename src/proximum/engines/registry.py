@@ -11,19 +11,19 @@ Adapter = Callable[[Any], Any]
 
 # Classes are named, not imported: a library is loaded only once one of its models has arrived.
 _BUILT_IN = {
-    "sklearn.BaseDecisionTree": "sklearn_trees.single_tree",
-    "sklearn.BaseForest": "forests.forest",
-    "sklearn.BaseBagging": "forests.bagging",
-    "sklearn.BaseGradientBoosting": "sklearn_boosting.gradient_boosting",
-    "sklearn.BaseWeightBoosting": "sklearn_boosting.adaboost",
-    "sklearn.BaseHistGradientBoosting": "hist_boosting.hist_boosting",
-    "sklearn.Pipeline": "pipelines.pipeline",
-    "sklearn.BaseSearchCV": "wrappers.search",
-    "sklearn.TransformedTargetRegressor": "wrappers.transformed_target",
-    "sklearn.FrozenEstimator": "wrappers.frozen",
-    "sklearn.CalibratedClassifierCV": "wrappers.calibrated",
-    "sksurv.SurvivalTree": "sklearn_trees.single_tree",
-    "imblearn.BalancedRandomForestClassifier": "imblearn.balanced_forest",
+    "sklearn.BaseDecisionTree": "sklearn.trees.single_tree",
+    "sklearn.BaseForest": "sklearn.forests.forest",
+    "sklearn.BaseBagging": "sklearn.forests.bagging",
+    "sklearn.BaseGradientBoosting": "sklearn.boosting.gradient_boosting",
+    "sklearn.BaseWeightBoosting": "sklearn.boosting.adaboost",
+    "sklearn.BaseHistGradientBoosting": "sklearn.hist_boosting.hist_boosting",
+    "sklearn.Pipeline": "sklearn.pipelines.pipeline",
+    "sklearn.BaseSearchCV": "sklearn.wrappers.search",
+    "sklearn.TransformedTargetRegressor": "sklearn.wrappers.transformed_target",
+    "sklearn.FrozenEstimator": "sklearn.wrappers.frozen",
+    "sklearn.CalibratedClassifierCV": "sklearn.wrappers.calibrated",
+    "sksurv.SurvivalTree": "sklearn.trees.single_tree",
+    "imblearn.BalancedRandomForestClassifier": "sklearn.imblearn.balanced_forest",
     "xgboost.XGBModel": "xgboost.from_estimator",
     "xgboost.Booster": "xgboost.XGBoost",
     "lightgbm.LGBMModel": "lightgbm.from_estimator",
@@ -113,7 +113,7 @@ def _adapter_for(model: Any) -> Adapter:
         if base in _registered:
             return _registered[base]
         if path := _BUILT_IN.get(f"{base.__module__.partition('.')[0]}.{base.__name__}"):
-            module, name = path.split(".")
+            module, name = path.rsplit(".", 1)
             adapter: Adapter = getattr(import_module(f"proximum.engines.{module}"), name)
             return adapter
     if isinstance(model, type):

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from proximum import runtime
-from proximum.engines.ensemble import Codes, Ensemble, code_dtype
-
-CELLS_PER_TASK = 2**21
+from proximum import costs, runtime
+from proximum.engines.ensemble import Ensemble, code_dtype
+from proximum.types import Codes
 
 
 def is_frame(X: Any) -> bool:
@@ -83,7 +82,7 @@ def leaves_by_rows(
     """Gather ``find(ensemble, some rows)`` over the rows of X, so that temporaries stay small."""
     out = np.empty((len(ensemble.n_leaves), X.shape[0]), code_dtype(ensemble.n_leaves))
     width = X.nnz / X.shape[0] if is_sparse(X) else X.shape[1]
-    spans = runtime.spans(X.shape[0], rows_per_task or CELLS_PER_TASK / max(len(out), width))
+    spans = runtime.spans(X.shape[0], rows_per_task or costs.CELLS_PER_TASK / max(len(out), width))
     sliceable = X.iloc if hasattr(X, "iloc") else X
     parts = [X] if len(spans) == 1 else _Parts(sliceable, spans)
     for rows, codes in zip(

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proximum.engines.columns import check_columns
-from proximum.engines.ensemble import Codes, Ensemble, code_dtype
+from proximum.engines.ensemble import Ensemble, code_dtype
+from proximum.types import Codes
 
 _MOST = 2**31  # leaves in a tree, or draws of a row
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from proximum.engines.ensemble import Codes
+from proximum.types import Codes
 
 _NEAR_A_SHUFFLE = 0.5
 

@@ -20,9 +20,10 @@ from proximum.engines.categories import (
 )
 from proximum.engines.columns import check_columns, few
 from proximum.engines.digest import digest
-from proximum.engines.ensemble import Codes, Ensemble, code_dtype
+from proximum.engines.ensemble import Ensemble, code_dtype
 from proximum.engines.registry import not_fitted
 from proximum.engines.tables import is_sparse, leaves_by_rows
+from proximum.types import Codes
 
 _SPLITS = ("left_children", "split_indices", "split_conditions", "default_left", "categories")
 

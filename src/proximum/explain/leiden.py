@@ -10,9 +10,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from proximum.forms.block import Rows
-from proximum.forms.form import Floats
 from proximum.kernels.leiden import move_nodes, refine
+from proximum.types import Floats, Rows
 
 _ROUNDS = 2  # each starts from the communities of the last; more gain very little
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from proximum.forms.block import Array, Rows
 from proximum.forms.derived import Scaled
-from proximum.forms.form import Floats, Form, lazy
+from proximum.forms.form import Form, lazy
 from proximum.forms.leaves import Leaves
 from proximum.forms.tree_sums import LeafWeighted, TreeSum, shared_leaves
 from proximum.kernels import blocks
+from proximum.types import Array, Floats, Rows
 
 
 class OutOfBag(Form):

@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from proximum.kernels import blocks
-
-Array = NDArray[Any]
-Rows = NDArray[np.int64]
+from proximum.types import Array, Rows
 
 
 class Block(NamedTuple):

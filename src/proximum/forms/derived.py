@@ -5,10 +5,11 @@ from abc import abstractmethod
 import numpy as np
 
 from proximum import runtime
-from proximum.forms.block import Array, Block, Rows, on_common_cells
-from proximum.forms.form import Floats, Form, lazy, positions
+from proximum.forms.block import Block, on_common_cells
+from proximum.forms.form import Form, lazy, positions
 from proximum.forms.leaves import Leaves
 from proximum.forms.matrices import Sparse
+from proximum.types import Array, Floats, Rows
 
 
 class Derived(Form):

@@ -6,19 +6,16 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from proximum import runtime
-from proximum.forms.block import Array, Block, Rows
+from proximum import costs, runtime
+from proximum.forms.block import Block
 from proximum.kernels import blocks
+from proximum.types import Array, Floats, Rows
 
 if TYPE_CHECKING:
     from proximum.forms.leaves import Leaves
 
 T = TypeVar("T")
-Floats = NDArray[np.float64]
-
-CELLS_PER_TASK = 2**21
 
 
 class lazy(Generic[T]):
@@ -192,7 +189,9 @@ def row_spans(forms: "list[Form]", sparse: bool) -> list[slice]:
         form.prepare()
     cost = sum(form.sparse_cost() if sparse else form.shape[1] for form in forms)
     n = forms[0].shape[0]
-    return runtime.spans(n, min(max(CELLS_PER_TASK / max(cost, 1), 16), max(n // 16, 256), 2048))
+    return runtime.spans(
+        n, min(max(costs.CELLS_PER_TASK / max(cost, 1), 16), max(n // 16, 256), 2048)
+    )
 
 
 def positions(span: slice) -> Rows:

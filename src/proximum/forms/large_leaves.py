@@ -7,10 +7,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from proximum import runtime
-from proximum.forms.block import Array, Rows
 from proximum.forms.leaves import Leaves
 from proximum.kernels import planes
 from proximum.kernels.planes import N_LABELS, TILE, TREES_PER_STEP
+from proximum.types import Array, Rows
 
 MIN_ROWS = 512  # below this, compiling and packing cost more than they save
 _STEP_COST = 0.6  # of comparing two rows in TREES_PER_STEP trees, in additions to a leaf mate

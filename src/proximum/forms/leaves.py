@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from proximum import runtime
-from proximum.engines import Codes
-from proximum.forms.block import Array, Rows
-from proximum.forms.form import CELLS_PER_TASK, Floats, Stored, lazy
+from proximum import costs, runtime
+from proximum.forms.form import Stored, lazy
 from proximum.kernels import index
+from proximum.types import Array, Codes, Floats, Rows
 
 
 class Leaves(Stored):
@@ -94,7 +93,7 @@ class Leaves(Stored):
         return sums
 
     def tree_spans(self) -> list[slice]:
-        cells = CELLS_PER_TASK * (1 if self.codes.size > 2**24 else 0.25)
+        cells = costs.CELLS_PER_TASK * (1 if self.codes.size > 2**24 else 0.25)
         return runtime.spans(self.n_trees, cells / self.n_rows)
 
     def _absent(self) -> Array:

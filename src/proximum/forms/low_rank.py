@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from proximum import runtime
-from proximum.forms.block import Array, Rows
 from proximum.forms.derived import Derived
-from proximum.forms.form import Floats, Form
+from proximum.forms.form import Form
 from proximum.forms.leaves import Leaves
+from proximum.types import Array, Floats, Rows
 
 
 class LowRank(Form):

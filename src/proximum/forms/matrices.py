@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proximum import runtime
-from proximum.forms.block import Array, Block, Pile, Rows
-from proximum.forms.form import Floats, Form, lazy, positions
+from proximum.forms.block import Block, Pile
+from proximum.forms.form import Form, lazy, positions
+from proximum.types import Array, Floats, Rows
 
 _SMALLER = "Raise the threshold with sparsify(), or take a subset() of the rows"
 

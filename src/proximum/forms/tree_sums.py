@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from proximum import runtime
-from proximum.forms.block import Array, Block, Rows
-from proximum.forms.form import Floats, Form, lazy
+from proximum.forms.block import Block
+from proximum.forms.form import Form, lazy
 from proximum.forms.large_leaves import LargeLeaves, aligned_zeros, find_large_leaves
 from proximum.forms.leaves import Leaves
 from proximum.kernels import mates, totals
+from proximum.types import Array, Floats, Rows
 
 _SLOTS_IN_CACHE = 2048  # of 64 columns each
 

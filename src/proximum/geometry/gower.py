@@ -6,20 +6,20 @@ The Gower matrix −½ J D² J is then ½ JKJ, so K's own products serve all of 
 import numpy as np
 
 from proximum import runtime
-from proximum.forms import Proximity
-from proximum.forms.block import Array, Rows
+from proximum.core.proximity import Proximity
 from proximum.forms.derived import Derived, Mapped, Normalised
-from proximum.forms.form import Floats, Form, positions
+from proximum.forms.form import Form, positions
 from proximum.forms.leaves import Leaves
+from proximum.types import Array, Floats, Rows
 
 TRANSFORMS = ("sqrt", "linear")
 
 
 def similarity(prox: Proximity, transform: str, job: str) -> Form:
     runtime.check_choice(transform, "transform", TRANSFORMS)
-    prox.require_defined(job)
-    if prox.form.is_distance:
-        return _NegativeSquare(prox.form)
+    prox._require_defined(job)
+    if prox._form.is_distance:
+        return _NegativeSquare(prox._form)
     form = comparable(prox)
     if prox.kind == "matrix" and not form.is_kernel and (pair := too_similar(form)):
         raise ValueError(
@@ -35,7 +35,7 @@ def similarity(prox: Proximity, transform: str, job: str) -> Form:
 
 def comparable(prox: Proximity) -> Form:
     """The matrix on a scale where entries of different rows can be set against each other."""
-    form = prox.form.with_source_diagonal()
+    form = prox._form.with_source_diagonal()
     return Normalised(form) if prox.kind == "kerf" else form
 
 

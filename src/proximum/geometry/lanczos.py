@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from proximum.forms.form import Floats
+from proximum.types import Floats
 
 _TOLERANCE = 1e-11  # of a residual, against the largest eigenvalue
 _MOST_PRODUCTS = 10_000

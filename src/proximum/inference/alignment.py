@@ -1,80 +1,25 @@
-"""Cosines between whole matrices: CKA and the RV coefficient."""
+"""Cosines between whole matrices, which CKA and the RV coefficient share."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from proximum import runtime
-from proximum.forms import Proximity
-from proximum.forms.form import Floats, Form
-from proximum.forms.from_matrices import on_same_rows
-from proximum.forms.moments import Moments, pair_moments
+from proximum.core.proximity import Proximity
+from proximum.forms.form import Form
 from proximum.geometry import gower
-
-
-def cka(a: Any, b: Any, *, debiased: bool = False, n_jobs: int | None = None) -> float:
-    """Centred kernel alignment: the cosine of two kernels, each with its row means removed.
-
-    Parameters
-    ----------
-    a, b : Proximity or array_like of shape (n, n)
-        Of the same rows. Repair an out-of-bag proximity with `make_psd` first.
-        A distance stands for its Gower matrix.
-    debiased : bool, default False
-        Leave out the diagonal (Song et al. 2012), so that unrelated inputs give about 0.
-    n_jobs : int, optional
-        Number of threads. It never changes the result.
-
-    Returns
-    -------
-    float
-
-    Examples
-    --------
-    >>> proximum.cka(proximum.as_proximity(model, X), proximum.as_proximity(other, X)) > 0.99
-    True
-    """
-    with runtime.threads(n_jobs):
-        forms = kernels(on_same_rows({"a": a, "b": b})[0], "ab", "CKA")
-        return float(alignments(forms, "ab", "debiased" if debiased else "centred")[0, 1])
-
-
-def rv_coefficient(a: Any, b: Any, *, n_jobs: int | None = None) -> float:
-    """The cosine of two matrices as they stand.
-
-    Parameters
-    ----------
-    a, b : Proximity or array_like of shape (n, n)
-        Of the same rows. Repair an out-of-bag proximity with `make_psd` first.
-        A distance has no origin, so if either is one, both are centred as in `cka`.
-    n_jobs : int, optional
-        Number of threads. It never changes the result.
-
-    Returns
-    -------
-    float
-
-    Examples
-    --------
-    >>> round(proximum.rv_coefficient([[1, 0], [0, 1]], [[1, 1], [1, 1]]), 4)
-    0.7071
-    """
-    with runtime.threads(n_jobs):
-        inputs = on_same_rows({"a": a, "b": b})[0]
-        centring = "centred" if any(prox.form.is_distance for prox in inputs) else "none"
-        return float(alignments(kernels(inputs, "ab", "RV"), "ab", centring)[0, 1])
+from proximum.pairs.moments import Moments, pair_moments
+from proximum.types import Floats
 
 
 def kernels(inputs: Sequence[Proximity], names: Sequence[str], job: str) -> list[Form]:
     for prox, name in zip(inputs, names, strict=True):
-        if prox.kind == "oob" and prox.repair is None and not prox.form.is_kernel:
+        if prox.kind == "oob" and prox.repair is None and not prox._form.is_kernel:
             raise ValueError(
                 f"{job} compares kernels, but `{name}` is an out-of-bag proximity, which is not "
                 "one. Repair it with make_psd(), or use mantel_test()."
             )
-        prox.require_defined(job)
-    return [gower.similarity(p, "sqrt", job) if p.form.is_distance else p.form for p in inputs]
+        prox._require_defined(job)
+    return [gower.similarity(p, "sqrt", job) if p._form.is_distance else p._form for p in inputs]
 
 
 def alignments(

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from proximum.forms.block import Array
 from proximum.forms.derived import Mapped
-from proximum.forms.form import Floats, Form
-from proximum.forms.moments import Moments
-from proximum.forms.pairs import Histogram, histograms
+from proximum.forms.form import Form
+from proximum.pairs.moments import Moments
+from proximum.pairs.scan import Histogram, histograms
+from proximum.types import Array, Floats
 
 _ROUNDING = 1e-13
 

@@ -8,10 +8,10 @@ mean, so it is enough for H to project on the model's columns less those means.
 
 import numpy as np
 
-from proximum.forms.block import Array, Rows
-from proximum.forms.form import Floats, Form
+from proximum.forms.form import Form
 from proximum.geometry import gower
-from proximum.inference.design import basis
+from proximum.inference.formula import basis
+from proximum.types import Array, Floats, Rows
 
 
 class FreedmanLane:

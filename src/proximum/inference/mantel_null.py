@@ -7,14 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from proximum import runtime
-from proximum.forms.block import Array, Rows
-from proximum.forms.form import Floats, Form, positions
+from proximum.forms.form import Form, positions
 from proximum.forms.matrices import ready_for_products
-from proximum.forms.moments import Moments, pair_moments
 from proximum.inference.correlation import correlation, is_constant, ranked
 from proximum.inference.permutations import BATCH, Relabellings
-from proximum.inference.strips import Strip, strips
 from proximum.kernels import permuted
+from proximum.pairs.moments import Moments, pair_moments
+from proximum.pairs.strips import Strip, strips
+from proximum.types import Array, Floats, Rows
 
 _KEPT_BYTES = 2**29  # beyond this, making the moving rows afresh for each batch costs little more
 _STEPS_PER_TASK = 2**29

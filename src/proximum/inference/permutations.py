@@ -10,9 +10,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from proximum import runtime
-from proximum.forms.block import Array, Rows
-from proximum.forms.form import Floats
 from proximum.kernels.permuted import shuffle
+from proximum.types import Array, Floats, Rows
 
 BATCH = 64
 ALTERNATIVES = ("greater", "less", "two-sided")

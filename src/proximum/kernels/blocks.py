@@ -6,7 +6,8 @@ NaN is an undefined pair, and is stored like any other value that is not zero.
 
 import numpy as np
 
-from proximum.kernels.jit import Array, kernel
+from proximum.kernels.jit import kernel
+from proximum.types import Array
 
 u = np.uint64
 _STRIDE = 128  # values that one vector test can pass over

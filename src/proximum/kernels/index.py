@@ -6,7 +6,8 @@ that are absent from the tree. Arrays over slots start at the first tree given.
 
 import numpy as np
 
-from proximum.kernels.jit import Array, kernel
+from proximum.kernels.jit import kernel
+from proximum.types import Array
 
 
 @kernel

@@ -4,9 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Inlining matters: a call passes every field of every array, and counts references to it.

@@ -7,7 +7,8 @@ Nodes are visited in `order`, which is the only source of chance.
 
 import numpy as np
 
-from proximum.kernels.jit import Array, kernel
+from proximum.kernels.jit import kernel
+from proximum.types import Array
 
 _LEAST_GAIN = 1e-9  # of a node's degree: smaller gains may be rounding, and could go on for ever
 

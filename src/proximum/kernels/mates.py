@@ -7,7 +7,8 @@ Slot s of tree t holds the rows members[t, ranges[s, 0]:ranges[s, 1]]. Without `
 import numpy as np
 
 from proximum.kernels.intrinsics import prefetch
-from proximum.kernels.jit import Array, kernel
+from proximum.kernels.jit import kernel
+from proximum.types import Array
 
 u = np.uint64
 

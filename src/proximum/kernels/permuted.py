@@ -9,7 +9,8 @@ the fixed rows that the permutations map onto it are walked.
 import numpy as np
 
 from proximum.kernels.intrinsics import prefetch
-from proximum.kernels.jit import Array, kernel
+from proximum.kernels.jit import kernel
+from proximum.types import Array
 
 u = np.uint64
 _RUN = 128  # entries between two requests for those that lie ahead

@@ -8,7 +8,8 @@ Planes are stored as (tile of rows, pair of words, word, plane, row in the tile)
 import numpy as np
 
 from proximum.kernels.intrinsics import count_bits
-from proximum.kernels.jit import Array, kernel
+from proximum.kernels.jit import kernel
+from proximum.types import Array
 
 N_LABELS = 15
 TILE = 128  # rows whose planes stay in the first-level cache

@@ -5,7 +5,8 @@ Slots are as in `index`. `totals` is scratch with a place for each slot of the l
 
 import numpy as np
 
-from proximum.kernels.jit import Array, kernel
+from proximum.kernels.jit import kernel
+from proximum.types import Array
 
 WIDTH = 64  # columns that `square_totals` takes fastest
 _RUN = 96  # rows of that width that fit the first-level cache

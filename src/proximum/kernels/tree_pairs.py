@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from proximum.kernels.jit import Array, kernel
+from proximum.kernels.jit import kernel
+from proximum.types import Array
 
 LANES = 16  # trees of the second forest that are handled together
 _RUN = 256  # rows fetched at a time

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from proximum.kernels.jit import Array, kernel
+from proximum.kernels.jit import kernel
+from proximum.types import Array
 
 LEAF = 1 << 31  # a link with this bit holds a leaf's code instead of a node's position
 IN_FLIGHT = 512  # rows that descend together

@@ -1,5 +1,1 @@
-"""Pictures of proximities and results. Nothing here computes a statistic."""
-
-from proximum.plots.dispatch import plot
-
-__all__ = ["plot"]
+"""Pictures of proximities and of results."""

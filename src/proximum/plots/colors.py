@@ -12,9 +12,9 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter
 
-from proximum.forms.form import Floats
-from proximum.forms.labels import RowMatcher
+from proximum.core.row_matching import RowMatcher
 from proximum.plots import canvas
+from proximum.types import Floats
 
 # Seven of Okabe and Ito's colours and three of Paul Tol's, all made for colour-blind readers.
 PALETTE = (

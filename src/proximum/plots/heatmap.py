@@ -9,21 +9,20 @@ from matplotlib.colors import Normalize, PowerNorm
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from proximum.forms import Proximity
-from proximum.forms.block import Rows
-from proximum.forms.form import Floats
+from proximum.core.proximity import Proximity
 from proximum.plots import canvas
 from proximum.plots.colors import coloring
 from proximum.plots.sampling import linked_sample
+from proximum.types import Floats, Rows
 
 _MOST_ROWS = 600  # about a pixel each, and the ordering takes cubic time
 _UNDEFINED = "#F4A582"  # no shade of blue, and no colour of the strip
 
 
 def heatmap(prox: Proximity, color: Any, ax: Axes | None) -> Axes:
-    colors = coloring(color, prox.matcher("obj"))
+    colors = coloring(color, prox._matcher("obj"))
     rows, which = linked_sample(prox, _MOST_ROWS)
-    is_distance = prox.form.is_distance
+    is_distance = prox._form.is_distance
     matrix = prox.block(rows, rows)
     order = _seriated(matrix if is_distance else -matrix)
     matrix, n = matrix[np.ix_(order, order)], len(rows)

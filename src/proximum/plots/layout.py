@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from proximum import runtime
-from proximum.forms.block import Array, Rows
-from proximum.forms.form import Floats
+from proximum.types import Array, Floats, Rows
 
 _STEPS = 200
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from proximum.forms import Proximity
-from proximum.forms.form import Floats
-from proximum.forms.labels import RowMatcher
-from proximum.geometry import Embedding, embedding
+from proximum.core.proximity import Proximity
+from proximum.core.row_matching import RowMatcher
+from proximum.geometry.embedding import Embedding, embedding
 from proximum.plots import canvas
 from proximum.plots.colors import Coloring, coloring
 from proximum.plots.sampling import describe_rows
+from proximum.types import Floats
 
 _CROWD = 2_000
 _MOST_POINTS = 100_000
@@ -20,11 +20,11 @@ _MOST_POINTS = 100_000
 def mds(prox: Proximity, color: Any, ax: Axes | None) -> Axes:
     if len(prox) < 2:
         raise ValueError("The view 'mds' needs at least two rows, but `obj` has one.")
-    colors = coloring(color, prox.matcher("obj"))
+    colors = coloring(color, prox._matcher("obj"))
     n = len(prox)
     # All rows, unless that takes quadratic time: a few close pairs sway a deep forest's sample.
-    if not prox.form.has_fast_product:
-        prox, colors = prox.sample(), colors._replace(rgba=colors.rgba[prox.sample_rows()])
+    if not prox._form.has_fast_product:
+        prox, colors = prox._sample(), colors._replace(rgba=colors.rgba[prox._sample_rows()])
     return _draw(embedding(prox, k=min(2, n - 1)), colors, n, ax)
 
 

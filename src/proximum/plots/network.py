@@ -9,28 +9,28 @@ from matplotlib.collections import LineCollection
 from scipy import sparse
 
 from proximum import runtime
-from proximum.explain.network import communities, graph
-from proximum.forms import Proximity
-from proximum.forms.display import counted
-from proximum.forms.form import Floats
+from proximum.core.display import counted
+from proximum.core.proximity import Proximity
+from proximum.explain.communities import communities, graph
 from proximum.plots import canvas
 from proximum.plots.colors import GREY, by_category, coloring
 from proximum.plots.layout import layout
 from proximum.plots.maps import scatter
 from proximum.plots.sampling import linked_sample
+from proximum.types import Floats
 
 _MOST_ROWS = 2_000  # each step of the layout takes quadratic time
 _MOST_LINKS = 25_000
 
 
 def network(prox: Proximity, color: Any, threshold: float | None, ax: Axes | None) -> Axes:
-    if prox.form.is_distance:
+    if prox._form.is_distance:
         raise ValueError(
             "The view 'network' needs a similarity, not a distance. Pass np.exp(-D), say."
         )
     if threshold is not None:
         threshold = runtime.check_number(threshold, "threshold", 0, low_allowed=True)
-    colors = coloring(color, prox.matcher("obj"))
+    colors = coloring(color, prox._matcher("obj"))
     rows, which = linked_sample(prox, _MOST_ROWS, threshold or 0)
     part = prox if len(rows) == len(prox) else prox.subset(rows)
     links, groups = graph(part, threshold), communities(part, threshold=threshold).to_numpy()

@@ -5,11 +5,13 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 
-from proximum.forms.form import Floats
-from proximum.inference import MantelResult, PermanovaResult, ProtestResult
+from proximum.inference.mantel_test import MantelResult
+from proximum.inference.permanova import PermanovaResult
 from proximum.inference.permutations import describe_draws
+from proximum.inference.protest import ProtestResult
 from proximum.plots import canvas
 from proximum.plots.colors import RED, SKY
+from proximum.types import Floats
 
 _HEIGHT = 0.8  # of a histogram, whose baselines are 1 apart
 

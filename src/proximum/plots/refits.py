@@ -6,8 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from proximum.forms.display import counted
-from proximum.inference import Comparison, Stability, TreesRequired
+from proximum.core.display import counted
+from proximum.inference.compare import Comparison
+from proximum.inference.n_trees_required import TreesRequired
+from proximum.inference.stability import Stability
 from proximum.plots import canvas
 from proximum.plots.colors import BLUE, GREY, RED, SKY
 

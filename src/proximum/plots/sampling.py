@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from proximum.forms import Proximity
-from proximum.forms.block import Rows
-from proximum.forms.display import counted
+from proximum.core.display import counted
+from proximum.core.proximity import Proximity
+from proximum.types import Rows
 
 _FEWEST_LINKS = 3
 _NEIGHBOURHOOD = 20
@@ -19,11 +19,11 @@ def linked_sample(prox: Proximity, limit: int, threshold: float = 0) -> tuple[Ro
 
     Random rows of a deep forest seldom share a leaf. Then fewer are drawn, with their neighbours.
     """
-    rows = prox.sample_rows(limit)
-    if len(rows) < len(prox) and not prox.form.is_distance:
+    rows = prox._sample_rows(limit)
+    if len(rows) < len(prox) and not prox._form.is_distance:
         above = prox.block(rows, rows) > threshold
         if np.median(above.sum(axis=1) - above.diagonal()) < _FEWEST_LINKS:
-            seeds = prox.sample_rows(limit // _NEIGHBOURHOOD)
+            seeds = prox._sample_rows(limit // _NEIGHBOURHOOD)
             near = np.union1d(seeds, np.concatenate([_closest(prox, s, threshold) for s in seeds]))
             if len(near) > len(seeds):
                 how = f"{len(seeds)} at random, and their neighbours"

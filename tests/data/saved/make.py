@@ -12,7 +12,7 @@ import numpy as np
 from form_cases import case
 
 import proximum
-from proximum.forms.storage import VERSION
+from proximum.storage.parts import VERSION
 
 NAMES = [
     *("inbag", "inbag weighted", "oob undefined", "oob weighted", "gap", "kerf", "symmetrized"),

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proximum.engines.columns import few
-from proximum.engines.ensemble import Codes, Ensemble
+from proximum.engines.ensemble import Ensemble
 from proximum.engines.flat_trees import FlatTrees
 from proximum.engines.r.design import design_matrix
 from proximum.engines.r.predictors import Predictor
 from proximum.engines.r.stored import StoredMatrix
 from proximum.engines.r.witnesses import Witness
 from proximum.engines.training_rows import check_row_count, check_training_rows
+from proximum.types import Codes
 
 _KEEP_FOREST = {"randomForest": "keep.forest=TRUE", "ranger": "write.forest=TRUE"}
 

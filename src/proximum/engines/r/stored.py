@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proximum import runtime
-from proximum.engines.ensemble import Codes
+from proximum.types import Codes
 
 _NAMES = {"oob": "out-of-bag", "inbag": "all-trees"}
 _GIVE_ROWS = "give the rows: as_proximity(model, X), with a fit made with keep.forest=TRUE"

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from proximum.engines.ensemble import Codes
 from proximum.engines.flat_trees import FlatTrees, Tree
+from proximum.types import Codes
 
 MAX_MASK_LEVELS = 53  # both packages keep a set of levels in the digits of a double
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from proximum.engines.ensemble import Codes
+from proximum.types import Codes
 
 Witness = Callable[..., float]
 ByLeaf = list[NDArray[Any]]  # for each tree, a value for each leaf

@@ -1,0 +1,1 @@
+"""The calls that make, convert, save or load a `Proximity`, and the checks of one as input."""

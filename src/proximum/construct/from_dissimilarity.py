@@ -1,0 +1,50 @@
+"""Make a proximity from a distance that the user holds."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from proximum.construct.square_matrices import labels_of, rounding_of, symmetric_copy
+from proximum.core.origin import Origin
+from proximum.core.proximity import Proximity
+from proximum.forms.matrices import Dense
+
+
+def from_dissimilarity(D: Any, *, index: Any = None) -> Proximity:
+    """A distance matrix that you hold, for use in the same statistics.
+
+    Parameters
+    ----------
+    D : array_like, data frame or scikit-bio DistanceMatrix
+        Square with a zero diagonal, or condensed as from ``scipy.spatial.distance.pdist``.
+        NaN marks an undefined pair. It is copied.
+    index : array_like of shape (n,), optional
+        Row labels. Default: those that `D` carries.
+
+    Returns
+    -------
+    Proximity
+        Of the kind "dissimilarity". Its entries are the distances.
+
+    Examples
+    --------
+    >>> proximum.from_dissimilarity([1, 3, 2]).block([0])
+    array([[0., 1., 3.]])
+    """
+    if sparse.issparse(D):
+        raise TypeError("`D` is sparse, which leaves most distances unsaid. Give a dense matrix.")
+    matrix = symmetric_copy(D, "D", condensed_ok=True)
+    rounding = rounding_of(D) * np.fmax.reduce(matrix, axis=None)
+    if not (np.abs(matrix.diagonal()) <= rounding).all():
+        raise ValueError(
+            "The diagonal of `D` is not zero, so it is not a distance. "
+            "For a similarity use from_matrix()."
+        )
+    if (lowest := np.fmin.reduce(matrix, axis=None)) < -rounding:
+        raise ValueError(f"`D` holds {lowest:g}, but a distance cannot be negative.")
+    np.fill_diagonal(matrix, 0)
+    if lowest < 0:
+        np.maximum(matrix, 0, out=matrix)
+    labels = labels_of(D, index, len(matrix))
+    return Proximity(Dense(matrix, is_distance=True), Origin("dissimilarity"), labels)

@@ -1,0 +1,70 @@
+"""Make a proximity from a similarity that the user holds."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from proximum.construct.square_matrices import (
+    asymmetry,
+    labels_of,
+    require_finite,
+    rounding_of,
+    symmetric_copy,
+)
+from proximum.core.origin import Origin
+from proximum.core.proximity import Proximity
+from proximum.forms.block import Block
+from proximum.forms.matrices import Dense, Sparse
+
+
+def from_matrix(P: Any, *, index: Any = None) -> Proximity:
+    """A similarity matrix that you hold, for use in the same statistics.
+
+    Parameters
+    ----------
+    P : array_like, data frame or SciPy sparse matrix of shape (n, n)
+        Symmetric up to rounding. NaN marks an undefined pair. It is copied.
+    index : array_like of shape (n,), optional
+        Row labels. Default: those of `P`, if it is a data frame.
+
+    Returns
+    -------
+    Proximity
+
+    Examples
+    --------
+    >>> proximum.from_matrix([[1, 0.2], [0.2, 1]], index=["a", "b"]).to_frame()
+         a    b
+    a  1.0  0.2
+    b  0.2  1.0
+    """
+    form = _sparse_form(P) if sparse.issparse(P) else Dense(symmetric_copy(P, "P"))
+    diagonal = form.diagonal()
+    if np.isnan(diagonal).any():
+        raise ValueError(
+            "The diagonal has NaN. Fill in each row's similarity to itself, usually 1."
+        )
+    if not diagonal.any():
+        raise ValueError(
+            "The diagonal is all zero, so this is a distance and not a similarity. "
+            "Wrap it in from_dissimilarity()."
+        )
+    return Proximity(form, Origin("matrix"), labels_of(P, index, len(diagonal)))
+
+
+def _sparse_form(P: Any) -> Sparse:
+    if P.ndim != 2 or P.shape[0] != P.shape[1] or not P.shape[0]:
+        raise ValueError(f"`P` must be a square matrix, not of shape {P.shape}.")
+    if P.dtype.kind == "c":
+        raise TypeError(f"`P` must hold real numbers, not {P.dtype}.")
+    matrix = sparse.csr_array(P, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    scale = require_finite(np.fmax.reduce(np.abs(matrix.data), initial=0), "P")
+    marked = matrix.copy()  # an undefined pair must face an undefined pair
+    marked.data[np.isnan(marked.data)] = 2 * scale + 1
+    gaps = abs(marked - marked.T).tocoo()
+    if gaps.nnz and gaps.data.max() > rounding_of(P) * scale:
+        worst = gaps.data.argmax()
+        raise asymmetry("P", gaps.row[worst], gaps.col[worst], matrix)
+    return Sparse(*Block.from_scipy((matrix + matrix.T) / 2))

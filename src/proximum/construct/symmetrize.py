@@ -1,0 +1,37 @@
+"""Make an RF-GAP proximity symmetric."""
+
+from dataclasses import replace
+from typing import Any
+
+from proximum import runtime
+from proximum.construct.inputs import checked
+from proximum.core.proximity import Proximity
+from proximum.forms.derived import Symmetrized
+
+
+def symmetrize(prox: Any, *, n_jobs: int | None = None) -> Proximity:
+    """Make a gap proximity symmetric: (P + P')/2 over its largest entry, with a unit diagonal.
+
+    Parameters
+    ----------
+    prox : Proximity
+        One that is symmetric already comes back unchanged.
+    n_jobs : int, optional
+        Number of threads. It never changes the result.
+
+    Returns
+    -------
+    Proximity
+
+    Examples
+    --------
+    >>> P = proximum.symmetrize(proximum.as_proximity(model, X, kind="gap")).to_numpy()
+    >>> bool((P == P.T).all())
+    True
+    """
+    given = checked(prox, symmetric=False)
+    if given._form.symmetric:
+        return given
+    with runtime.threads(n_jobs):
+        form = Symmetrized.build(given._form)
+    return replace(given, _form=form, _origin=replace(given._origin, symmetrized=True))

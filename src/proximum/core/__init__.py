@@ -1,0 +1,1 @@
+"""`Proximity`, the object that users hold, with its labels, its origin and its repr."""

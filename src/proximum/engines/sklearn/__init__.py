@@ -1,0 +1,1 @@
+"""scikit-learn's models and wrappers, and those of the libraries that build on it."""

@@ -1,0 +1,54 @@
+"""The distance matrix of a proximity."""
+
+from typing import Any
+
+import numpy as np
+
+from proximum import runtime
+from proximum.construct.inputs import checked
+from proximum.core.proximity import require_dense
+from proximum.forms.form import Form, positions
+from proximum.geometry import gower
+from proximum.types import Floats
+
+
+def as_dissimilarity(prox: Any, *, transform: str = "sqrt", n_jobs: int | None = None) -> Floats:
+    """The distance matrix of a proximity, with an exactly zero diagonal.
+
+    Parameters
+    ----------
+    prox : Proximity or array_like of shape (n, n)
+        A distance from `from_dissimilarity` comes back as given.
+    transform : {"sqrt", "linear"}, default "sqrt"
+        At a unit diagonal: sqrt(1 - P), which is Euclidean for a kernel, or 1 - P.
+    n_jobs : int, optional
+        Number of threads. It never changes the result.
+
+    Returns
+    -------
+    ndarray of shape (n, n)
+
+    Examples
+    --------
+    >>> proximum.as_dissimilarity([[1, 0.75], [0.75, 1]])
+    array([[0. , 0.5],
+           [0.5, 0. ]])
+    """
+    prox = checked(prox)
+    runtime.check_choice(transform, "transform", gower.TRANSFORMS)
+    require_dense(len(prox), 1, "The distance matrix")
+    with runtime.threads(n_jobs):
+        form = gower.similarity(prox, "sqrt", "A distance matrix")
+        shared = form, form.diagonal(), transform == "sqrt" or prox._form.is_distance
+        out = runtime.fill(_distances, shared, form.spans(), np.empty(form.shape), "Distances")
+    if prox._origin.landmarks:  # blocks of a product need not round alike in the two triangles
+        for i in range(len(out)):
+            out[i, :i] = out[:i, i]
+    np.fill_diagonal(out, 0)
+    return out
+
+
+def _distances(form: Form, diagonal: Floats, root: bool, span: slice, out: Floats) -> None:
+    np.maximum(gower.squared_distances(form, diagonal, positions(span)), 0, out=out)
+    if root:
+        np.sqrt(out, out=out)

@@ -1,0 +1,223 @@
+"""How many trees make the proximity steady."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln
+
+from proximum import runtime
+from proximum.construct.inputs import checked
+from proximum.core.display import Described, Description
+from proximum.core.proximity import SAMPLE_ROWS, Proximity
+from proximum.forms.leaves import Leaves
+from proximum.forms.tree_sums import Counts
+from proximum.pairs.scan import Pairs, histograms, mostly_zero, over_pairs
+from proximum.types import Floats
+
+_FIRST_BLOCK = 25
+_FEWEST_TREES = 4
+
+
+class TreesRequired(Described, int):
+    """A number of trees, usable as ``n_estimators``, with the evidence for it.
+
+    Attributes
+    ----------
+    path : pandas.DataFrame
+        ``trees`` and ``cv``: points on the law for "binomial"; for "blocks", the measured points
+        and their number of ``replicates``.
+    extrapolated : bool
+        Whether the answer lies beyond the trees that were grown, or the blocks that were measured.
+    law : tuple of float or None
+        (c, slope) of ``cv = c * trees**slope``; None if a single block size settled it.
+    cv : float
+        The coefficient of variation of the forest as it is; NaN without a law.
+    eps : float
+    method : str
+    n_trees : int
+        The trees that the forest has.
+    sampled : bool
+        Whether a fixed sample of 20,000 rows stood in for all.
+    """
+
+    path: pd.DataFrame
+    extrapolated: bool
+    law: tuple[float, float] | None
+    eps: float
+    method: str
+    n_trees: int
+    sampled: bool
+
+    def __new__(cls, value: int, **evidence: Any) -> Self:
+        self = super().__new__(cls, value)
+        vars(self).update(evidence)
+        return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("A result cannot be changed.")
+
+    def __str__(self) -> str:
+        return int.__repr__(self)
+
+    # As a parameter of a model it must print as the number that it is; notebooks show the rest.
+    __repr__ = __str__
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.describe())
+
+    def describe(self) -> str:
+        """The answer and its evidence, as text."""
+        return Described.__repr__(self)
+
+    @property
+    def cv(self) -> float:
+        return self.law[0] * self.n_trees ** self.law[1] if self.law else math.nan
+
+    def _describe(self) -> Description:
+        now = f", with a CV of {self.cv:.3g}" if self.law else ""
+        facts = {"method": self.method, "the forest has": f"{self.n_trees:,} trees{now}"}
+        notes = ["The answer is extrapolated."] * self.extrapolated
+        notes += [f"The pairs are those of a fixed sample of {SAMPLE_ROWS:,} rows."] * self.sampled
+        title = f"{int(self):,} trees for a coefficient of variation (CV) of {self.eps:g}"
+        return Description(title, facts, notes)
+
+
+def n_trees_required(
+    prox: Proximity, *, eps: float = 0.15, method: str = "binomial", n_jobs: int | None = None
+) -> TreesRequired:
+    """The trees that it takes for the noise of the entries to be `eps` times their mean.
+
+    Parameters
+    ----------
+    prox : Proximity
+        An in-bag proximity of independently grown trees.
+    eps : float, default 0.15
+        The target for the entries' mean standard deviation between refits, over their mean.
+    method : {"binomial", "blocks"}, default "binomial"
+        "binomial" uses that each entry is a binomial mean. "blocks" compares disjoint blocks of
+        trees, as the R package does; it runs low.
+    n_jobs : int, optional
+        Number of threads. It never changes the result.
+
+    Returns
+    -------
+    TreesRequired
+        An ``int``, with ``path`` and ``extrapolated``.
+
+    Examples
+    --------
+    >>> needed = proximum.n_trees_required(proximum.as_proximity(model, X), eps=0.05)
+    >>> 50 < needed < 200, needed.extrapolated
+    (True, False)
+    """
+    prox = checked(prox, symmetric=False)
+    eps = runtime.check_number(eps, "eps", 1e-6)
+    runtime.check_choice(method, "method", ("binomial", "blocks"))
+    if prox.n_trees is None or prox.kind != "inbag" or not prox._origin.is_share_of_trees:
+        raise ValueError(
+            "n_trees_required() needs the plain in-bag proximity. Use as_proximity(model, X), "
+            "without tree weights, a threshold or landmarks."
+        )
+    least = _FEWEST_TREES if method == "binomial" else 2 * _FIRST_BLOCK
+    if prox.n_trees > 1 and not prox._origin.independent:
+        raise ValueError(
+            "Boosted trees are not independent, so more of them make another model and not a "
+            "steadier one. Refit with several seeds and use stability()."
+        )
+    if prox.n_trees < least:
+        raise ValueError(f"method={method!r} needs at least {least} trees, not {prox.n_trees}.")
+    part = prox._sample()
+    with runtime.threads(n_jobs):
+        answer, evidence = (_binomial if method == "binomial" else _blocks)(part, prox.n_trees, eps)
+    settings = {"eps": eps, "method": method, "n_trees": prox.n_trees, "sampled": part is not prox}
+    return TreesRequired(answer, **evidence, **settings)
+
+
+def _binomial(prox: Proximity, n_trees: int, eps: float) -> tuple[int, dict[str, Any]]:
+    levels, pairs = histograms([prox._form])[0]
+    counts = np.rint(levels / prox._form.divisor * n_trees).astype(np.int64)
+    _require_shared(counts.sum())
+    mean, half = np.average(counts, weights=pairs) / n_trees, n_trees // 2
+    whole = np.average(_sd(counts / n_trees), weights=pairs) / mean
+    halved = np.average(_thinned_sd(counts, n_trees, half), weights=pairs) / mean
+    # The plug-in value falls short by about a constant over the root of the number of trees.
+    c = float(whole + (whole - halved) / (math.sqrt(n_trees / half) - 1))
+    answer = max(1, math.ceil((c / eps) ** 2))
+    trees = np.unique([*_doubling(max(answer, n_trees)), n_trees, answer])
+    path = pd.DataFrame({"trees": trees, "cv": c / np.sqrt(trees)})
+    return answer, {"path": path, "extrapolated": answer > n_trees, "law": (c, -0.5)}
+
+
+def _thinned_sd(counts: Any, n_trees: int, half: int) -> Floats:
+    """The expected plug-in deviation for these counts, on a random `half` of the trees."""
+    log_factorial = gammaln(np.arange(n_trees + 1) + 1)
+    out = np.empty(len(counts))
+    for span in runtime.spans(len(counts), 2**16 / math.sqrt(n_trees)):
+        count, reach = counts[span, None], 5 * math.isqrt(n_trees) + 5  # twenty deviations
+        kept = count * half // n_trees + np.arange(-reach, reach + 1)
+        cells = np.array([kept, count - kept, half - kept, n_trees - half - count + kept])
+        logs = np.where(
+            (cells >= 0).all(axis=0), -log_factorial[cells.clip(0, n_trees)].sum(axis=0), -np.inf
+        )
+        chances = np.exp(logs - logs.max(axis=1, keepdims=True))  # hypergeometric, up to a factor
+        out[span] = np.average(_sd(kept.clip(0, half) / half), axis=1, weights=chances)
+    return out
+
+
+def _blocks(prox: Proximity, n_trees: int, eps: float) -> tuple[int, dict[str, Any]]:
+    if (trees := prox._form.trees()) is None:
+        raise ValueError("method='blocks' needs the leaves. Use as_proximity(model, X).")
+    points = []
+    for size in sorted({*_doubling(n_trees // 2), n_trees // 2}):
+        points.append((size, _block_cv(trees[0], size), n_trees // size))
+        if points[-1][1] < eps:
+            break
+    path = pd.DataFrame(points, columns=["trees", "cv", "replicates"])
+    law, (size, cv, _) = None, points[-1]
+    if len(points) > 1 and cv > 0:
+        slope, intercept = np.polyfit(np.log(path["trees"]), np.log(path["cv"]), 1)
+        law = math.exp(intercept), float(slope)
+    if cv < eps:
+        return size, {"path": path, "extrapolated": False, "law": law}
+    if law is None or law[1] > -0.05:
+        raise ValueError(
+            f"{n_trees} trees give too few blocks to extrapolate from. Grow more, or use "
+            "method='binomial'."
+        )
+    answer = math.ceil((eps / law[0]) ** (1 / law[1]))
+    return answer, {"path": path, "extrapolated": True, "law": law}
+
+
+def _block_cv(leaves: Leaves, size: int) -> float:
+    blocks = map(leaves.of_trees, runtime.spans(leaves.n_trees // size * size, size))
+    forms = [Counts(block, block) for block in blocks]
+    found = over_pairs(_spread_and_level, forms, f"Blocks of {size}", sparse=mostly_zero(forms))
+    spread, level = np.sum(list(found), axis=0)
+    _require_shared(level)
+    return float(spread / level)
+
+
+def _spread_and_level(pairs: Pairs) -> tuple[float, float]:
+    """The sums, over the pairs, of the standard deviation and the mean across the blocks."""
+    k, spread, level = len(pairs.values), 0.0, 0.0
+    for span in runtime.spans(len(pairs.values[0]), 2**17 / k):
+        values = np.array([block[span] for block in pairs.values], np.float64)
+        total, squares = values.sum(axis=0), np.einsum("ij,ij->j", values, values)
+        spread += np.sqrt((k * squares - total * total) / (k * (k - 1))).sum()
+        level += total.sum() / k
+    return spread, level
+
+
+def _doubling(limit: int) -> list[int]:
+    return [_FIRST_BLOCK << k for k in range(limit.bit_length()) if _FIRST_BLOCK << k <= limit]
+
+
+def _sd(shares: Floats) -> Floats:
+    return np.sqrt(shares * (1 - shares))
+
+
+def _require_shared(total: float) -> None:
+    if not total:
+        raise ValueError("No two rows share a leaf in any tree. Give more rows, or larger leaves.")

@@ -1,0 +1,59 @@
+"""One factor's sums of squares from the pairs within its groups, however many groups there are."""
+
+import numpy as np
+
+from proximum import runtime
+from proximum.forms.form import Form
+from proximum.forms.large_leaves import aligned_zeros
+from proximum.geometry import gower
+from proximum.inference.formula import Term
+from proximum.inference.permanova_sums import SumsOfSquares
+from proximum.inference.permutations import BATCH, Relabellings
+from proximum.kernels.permuted import add_within_groups, side_by_side
+from proximum.pairs.strips import Strip, strips
+from proximum.types import Array, Floats, Rows
+
+
+def is_cheaper_by_pairs(form: Form, design: list[Term], n_perm: int) -> bool:
+    """Whether the design is one factor, and walking its pairs beats a product for each level."""
+    if len(design) > 1 or not design[0].is_coded:
+        return False
+    df, n_pairs = design[0].columns.max(), form.density * form.shape[0] ** 2 / 2
+    return bool(n_pairs < df * form.quadratic_cost() * min(1, (n_perm + 1) / BATCH))
+
+
+def by_pairs(form: Form, groups: Rows, relabellings: Relabellings) -> tuple[SumsOfSquares, Floats]:
+    """The observed sums of squares, and the F of each relabelling."""
+    n, weights, half = len(groups), 1 / np.bincount(groups), form.diagonal() / 2
+    total = gower.total_variation(form, gower.row_means(form), "PERMANOVA")
+    codes = groups.astype(np.min_scalar_type(len(weights)))[:, None]
+    within, unmoved = np.zeros(1 + relabellings.count), np.arange(n, dtype=relabellings.rows.dtype)
+    for strip in strips([form]):
+        shared = strip, form.divisor, half if strip.top == 0 else None, codes, weights
+        within += np.append(_within(*shared, unmoved[None]), relabellings.run(_within, shared))
+        del strip, shared
+    residual = (half.sum() - within)[:, None]
+    df = np.array([len(weights) - 1])
+    sums = SumsOfSquares(df, total - residual[0], float(residual[0, 0]), total, n - len(weights))
+    return sums, sums.f_of(total - residual[1:], residual[1:])
+
+
+def _within(
+    strip: Strip, divisor: float, own: Floats | None, codes: Array, weights: Floats, forward: Array
+) -> Floats:
+    """Half the sum over the groups of their block of the matrix over their size."""
+    (data,), n = strip.data, len(codes)
+    groups, out = aligned_zeros((n, len(forward)), codes.dtype), np.zeros(len(forward))
+    side_by_side(codes, forward, groups)
+    is_narrow = data.dtype.kind == "u" and n * divisor < 2**32
+    sums = aligned_zeros((len(forward),), np.uint32 if is_narrow else np.float64)
+    for rows in runtime.spans(len(strip.indptr) - 1, 2**26 / n):
+        runtime.checkpoint()
+        indptr, top = strip.indptr[rows.start : rows.stop + 1], strip.top + rows.start
+        add_within_groups(top, indptr, strip.indices, data, groups, weights, sums, out)
+    out /= divisor
+    if own is not None and own.min() == own.max():
+        out += own[0] * len(weights)
+    elif own is not None:
+        out += [own @ weights[line] for line in groups.T]
+    return out

@@ -1,0 +1,1 @@
+"""Passes over the pairs of rows of one or more forms."""

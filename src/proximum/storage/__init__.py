@@ -1,0 +1,1 @@
+"""The saved form of a proximity, for files and pickles."""
