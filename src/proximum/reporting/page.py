@@ -20,7 +20,7 @@ _SHOWN_COLUMNS = 12
 def to_html(report: Report) -> str:
     """The page holds its own styles, script and images, and escapes all that it is given."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("proximum.report"),
+        loader=jinja2.PackageLoader("proximum.reporting"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
