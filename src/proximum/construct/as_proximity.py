@@ -13,6 +13,7 @@ from proximum.core.row_matching import RowMatcher, index_of
 from proximum.engines import Ensemble, ensemble_of
 from proximum.forms.leaves import Leaves
 from proximum.forms.matrices import Dense
+from proximum.forms.properties import Properties, TreeShare, of_out_of_bag, of_shared_leaves
 from proximum.types import Floats
 
 
@@ -65,8 +66,8 @@ def as_proximity(
     if X is None:
         if tree_weights is not None:
             raise ValueError("`tree_weights` needs the rows: as_proximity(model, X, ...).")
-        form = Dense(ensemble.stored_matrix(kind), is_kernel=kind == "inbag")
-        return Proximity(form, Origin(kind, ensemble.name, len(ensemble.n_leaves), True))
+        form = Dense(ensemble.stored_matrix(kind), _stored_properties(ensemble, kind))
+        return Proximity(form, Origin(kind, ensemble.name, len(ensemble.n_leaves)))
     with runtime.threads(n_jobs):
         leaves = Leaves(ensemble.leaves(X), ensemble.n_leaves)
         return of_ensemble(
@@ -96,8 +97,21 @@ def of_ensemble(
             sample_weight = matcher.vector(sample_weight, "sample_weight")
         by_row = checked_weights(sample_weight, leaves.n_rows, "sample_weight", "row")
         training = ensemble.training_weights(leaves.codes, bags, by_row)
-    origin = Origin(kind, ensemble.name, leaves.n_trees, ensemble.independent, weights is not None)
-    return Proximity(form_of_kind(kind, leaves, weights, bags, training), origin, index, ensemble)
+    origin = Origin(kind, ensemble.name, leaves.n_trees, weighted=weights is not None)
+    return Proximity(
+        form_of_kind(kind, leaves, weights, bags, training, ensemble.independent),
+        origin,
+        index,
+        ensemble,
+    )
+
+
+def _stored_properties(ensemble: Ensemble, kind: str) -> Properties:
+    """The properties of the matrix that a fit holds itself."""
+    if kind == "oob":
+        return of_out_of_bag(symmetric=True, tree_share=TreeShare(None, ensemble.independent))
+    share = TreeShare(len(ensemble.n_leaves), ensemble.independent)
+    return of_shared_leaves(symmetric=True, tree_share=share)
 
 
 def _variances(leaves: Leaves, values: list[Floats]) -> Floats:

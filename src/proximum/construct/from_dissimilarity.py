@@ -9,6 +9,7 @@ from proximum.construct.square_matrices import labels_of, rounding_of, symmetric
 from proximum.core.origin import Origin
 from proximum.core.proximity import Proximity
 from proximum.forms.matrices import Dense
+from proximum.forms.properties import DISTANCE
 
 
 def from_dissimilarity(D: Any, *, index: Any = None) -> Proximity:
@@ -47,4 +48,4 @@ def from_dissimilarity(D: Any, *, index: Any = None) -> Proximity:
     if lowest < 0:
         np.maximum(matrix, 0, out=matrix)
     labels = labels_of(D, index, len(matrix))
-    return Proximity(Dense(matrix, is_distance=True), Origin("dissimilarity"), labels)
+    return Proximity(Dense(matrix, DISTANCE), Origin("dissimilarity"), labels)

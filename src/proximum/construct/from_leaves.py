@@ -72,9 +72,11 @@ def from_leaves(
             f"kind={kind!r} needs `inbag`: how often each tree drew each row, 0 where it did not."
         )
     weights = checked_weights(tree_weights, n_trees, "tree_weights", "tree")
-    origin = Origin(kind, "leaves", n_trees, bool(independent), weights is not None)
+    origin = Origin(kind, "leaves", n_trees, weighted=weights is not None)
     labels = index_of(leaves) if index is None else checked_index(index, n)
-    return Proximity(form_of_kind(kind, _renumbered(ids), weights, bags, bags), origin, labels)
+    return Proximity(
+        form_of_kind(kind, _renumbered(ids), weights, bags, bags, bool(independent)), origin, labels
+    )
 
 
 def _renumbered(ids: Array) -> Leaves:

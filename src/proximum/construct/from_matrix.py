@@ -1,5 +1,6 @@
 """Make a proximity from a similarity that the user holds."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from proximum.construct.square_matrices import (
 from proximum.core.origin import Origin
 from proximum.core.proximity import Proximity
 from proximum.forms.block import Block
-from proximum.forms.matrices import Dense, Sparse
+from proximum.forms.matrices import Dense, Sparse, has_no_negative
+from proximum.forms.properties import SIMILARITY
 
 
 def from_matrix(P: Any, *, index: Any = None) -> Proximity:
@@ -39,7 +41,7 @@ def from_matrix(P: Any, *, index: Any = None) -> Proximity:
     a  1.0  0.2
     b  0.2  1.0
     """
-    form = _sparse_form(P) if sparse.issparse(P) else Dense(symmetric_copy(P, "P"))
+    form = _sparse_form(P) if sparse.issparse(P) else Dense(symmetric_copy(P, "P"), SIMILARITY)
     diagonal = form.diagonal()
     if np.isnan(diagonal).any():
         raise ValueError(
@@ -67,4 +69,5 @@ def _sparse_form(P: Any) -> Sparse:
     if gaps.nnz and gaps.data.max() > rounding_of(P) * scale:
         worst = gaps.data.argmax()
         raise asymmetry("P", gaps.row[worst], gaps.col[worst], matrix)
-    return Sparse(*Block.from_scipy((matrix + matrix.T) / 2))
+    block = Block.from_scipy((matrix + matrix.T) / 2)
+    return Sparse(*block, 1, replace(SIMILARITY, is_nonnegative=has_no_negative(block.data)))

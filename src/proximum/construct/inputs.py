@@ -26,14 +26,14 @@ def checked(obj: Any, name: str = "prox", *, symmetric: bool = True) -> Proximit
             f"`{name}` must be a Proximity or a square matrix, not {type(obj).__name__}. "
             "Make one with as_proximity(model, X)."
         )
-    if symmetric and not prox._form.symmetric:
+    if symmetric and not prox._form.properties.symmetric:
         raise ValueError(f"`{name}` is a gap proximity, which is not symmetric. Use symmetrize().")
     return prox
 
 
 def checked_similarity(obj: Any, job: str, *, symmetric: bool = True) -> Proximity:
     prox = checked(obj, symmetric=symmetric)
-    if prox._form.is_distance:
+    if prox._form.properties.is_distance:
         raise ValueError(f"{job}() needs a similarity, not a distance. Pass np.exp(-D), say.")
     return prox
 

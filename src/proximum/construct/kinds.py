@@ -15,16 +15,21 @@ NEED_BAGS = ("oob", "gap")
 
 
 def form_of_kind(
-    kind: str, leaves: Leaves, weights: Floats | None, bags: Array | None, training: Array | None
+    kind: str,
+    leaves: Leaves,
+    weights: Floats | None,
+    bags: Array | None,
+    training: Array | None,
+    independent: bool,
 ) -> Form:
     if kind == "inbag":
-        return shared_leaves(leaves, leaves, weights)
+        return shared_leaves(leaves, leaves, weights, independent)
     shares = np.ones(leaves.n_trees) if weights is None else weights
     if kind == "kerf":
         return LeafWeighted(leaves, leaves, per_leaf(leaves, shares / shares.sum(), leaves.sizes))
     assert bags is not None
     if kind == "oob":
-        return OutOfBag(leaves.only(bags == 0), weights)
+        return OutOfBag(leaves.only(bags == 0), weights, independent)
     assert training is not None
     return Gap.build(leaves, bags, np.ascontiguousarray(training), shares)
 

@@ -12,6 +12,7 @@ from proximum.core.row_matching import checked_rows
 from proximum.forms.block import Block, Pile
 from proximum.forms.form import Form
 from proximum.forms.low_rank import LowRank
+from proximum.forms.properties import of_kernel_from
 from proximum.types import Floats, Rows
 
 
@@ -58,12 +59,12 @@ def nystrom(
     n, m, form = len(given), len(rows), given._form
     runtime.require_memory(8 * m * (n + 3 * m), "The Nyström factor", "Use fewer landmarks")
     with runtime.threads(n_jobs), runtime.serial_blas():
-        if not form.is_kernel:
+        if not form.properties.is_kernel:
             given._require_defined("The Nyström approximation")
         among = form.subset(rows)
         inner = among.to_numpy()
         values, vectors = runtime.interruptible(lambda: np.linalg.eigh(inner))
-        if (given.kind == "oob" and not form.is_kernel) or values[0] < -1e-7 * values[-1]:
+        if form.properties.is_indefinite or values[0] < -1e-7 * values[-1]:
             raise ValueError(
                 "The Nyström approximation needs a kernel, and this proximity is not one. "
                 "Use kind='inbag', or repair it with make_psd()."
@@ -73,8 +74,10 @@ def nystrom(
         factor = _project(form, rows, projection)
     source_diagonal = form.with_source_diagonal().diagonal()
     has_model = given._ensemble or given._origin.fingerprint  # or can get it back in `load`
-    for_new_rows = (among, projection) if has_model and form.is_kernel else (None, None)
-    low_rank = LowRank(factor, factor, source_diagonal, *for_new_rows)
+    for_new_rows = (among, projection) if has_model and form.properties.is_kernel else (None, None)
+    low_rank = LowRank(
+        factor, factor, source_diagonal, *for_new_rows, of_kernel_from(form.properties)
+    )
     return replace(given, _form=low_rank, _origin=replace(given._origin, landmarks=m))
 
 

@@ -34,7 +34,7 @@ def sparsify(prox: Any, *, threshold: float = 0.05, n_jobs: int | None = None) -
     """
     given = checked_similarity(prox, "sparsify", symmetric=False)
     threshold = runtime.check_number(threshold, "threshold", 0, low_allowed=True)
-    lossless = threshold == 0 and given._form.is_nonnegative
+    lossless = threshold == 0 and given._form.properties.is_nonnegative
     with runtime.threads(n_jobs):
         form = Sparse.build(given._form, None if lossless else threshold)
     origin = replace(given._origin, threshold=max(threshold, given._origin.threshold or 0.0))

@@ -30,7 +30,7 @@ def symmetrize(prox: Any, *, n_jobs: int | None = None) -> Proximity:
     True
     """
     given = checked(prox, symmetric=False)
-    if given._form.symmetric:
+    if given._form.properties.symmetric:
         return given
     with runtime.threads(n_jobs):
         form = Symmetrized.build(given._form)

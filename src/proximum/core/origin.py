@@ -14,22 +14,17 @@ class Repair:
 
 @dataclass(frozen=True)
 class Origin:
+    """The history of a proximity, for display. No statistic may decide anything from it."""
+
     kind: str
     engine: str | None = None
     n_trees: int | None = None
-    independent: bool = False
     weighted: bool = False
     symmetrized: bool = False
     threshold: float | None = None
     landmarks: int | None = None
     repair: Repair | None = None
     fingerprint: str | None = None  # filled in when the proximity parts from its model
-
-    @property
-    def is_share_of_trees(self) -> bool:
-        """Whether each entry is still a plain share of the trees, in bag or out of bag."""
-        changed = self.weighted or self.threshold or self.landmarks or self.repair
-        return self.kind in ("inbag", "oob") and not changed
 
     def facts(self) -> dict[str, str]:
         facts = {

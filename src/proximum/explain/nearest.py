@@ -21,7 +21,7 @@ def nearest(form: Form, k: int, *, skip_own: bool) -> tuple[Rows, Rows, Rows, Fl
     rows, ranks = np.nonzero(out["column"] >= 0)
     found = out[rows, ranks]
     values = found["value"] / form.divisor
-    return rows, ranks, found["column"].copy(), -values if form.is_distance else values
+    return rows, ranks, found["column"].copy(), -values if form.properties.is_distance else values
 
 
 def _nearest(form: Form, skip_own: bool, span: slice, out: Array) -> None:
@@ -34,7 +34,7 @@ def _nearest(form: Form, skip_own: bool, span: slice, out: Array) -> None:
         if (short := values[:, -1] <= 0).any():
             largest(*_first_zeros(block, short, out.shape[1] + 1, n), own, columns, values)
     else:
-        dense = -form.raw(rows) if form.is_distance else form.raw(rows)
+        dense = -form.raw(rows) if form.properties.is_distance else form.raw(rows)
         largest(np.arange(len(rows) + 1) * n, None, dense.ravel(), own, columns, values)
     out["column"], out["value"] = columns, values
 

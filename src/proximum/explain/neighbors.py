@@ -7,10 +7,10 @@ import pandas as pd
 
 from proximum import runtime
 from proximum.construct.inputs import checked
-from proximum.core.proximity import Proximity
 from proximum.core.row_matching import index_of
 from proximum.explain.nearest import nearest
 from proximum.forms.form import Form
+from proximum.forms.properties import TreeShare
 from proximum.types import Rows
 
 
@@ -50,7 +50,7 @@ def neighbors(
     with runtime.threads(n_jobs):
         form = prox._form if X_new is None else prox._form.for_new(prox._leaves_of(X_new))
         rows, ranks, columns, values = nearest(form, k, skip_own=X_new is None)
-    if prox._origin.threshold:  # what it dropped is unknown, not 0
+    if form.properties.is_thinned:  # what it dropped is unknown, not 0
         kept = values > 0
         rows, ranks, columns, values = rows[kept], ranks[kept], columns[kept], values[kept]
     labels = prox.index if X_new is None else index_of(X_new)
@@ -60,11 +60,11 @@ def neighbors(
         "neighbor": prox._labels().take(columns).to_flat_index(),
         "proximity": values,
     }
-    if prox._origin.is_share_of_trees:
-        table["std_error"] = np.sqrt(values * (1 - values) / _trials(prox, form, rows, columns))
+    if share := form.properties.tree_share:
+        table["std_error"] = np.sqrt(values * (1 - values) / _trials(share, form, rows, columns))
     return pd.DataFrame(table, copy=False)
 
 
-def _trials(prox: Proximity, form: Form, rows: Rows, columns: Rows) -> Any:
-    trials = prox.n_trees if prox.kind == "inbag" else form.trials(rows, columns)
-    return np.nan if trials is None or not prox._origin.independent else trials
+def _trials(share: TreeShare, form: Form, rows: Rows, columns: Rows) -> Any:
+    trials = share.n_trees or form.trials(rows, columns)
+    return np.nan if trials is None or not share.independent else trials

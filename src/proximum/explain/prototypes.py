@@ -70,7 +70,7 @@ def _greedy(form: Form, k: int) -> Iterator[tuple[int, float]]:
             stale[rows], step = False, min(n, 2 * step)
         pick = int(np.argmax(gains >= gains.max() - rounding))
         covered = np.maximum(covered, form.values(np.array([pick]))[0])
-        if rank == 0 and not form.is_nonnegative:
+        if rank == 0 and not form.properties.is_nonnegative:
             gains[:] = np.inf  # a row's sum bounds its gain only if no entry is negative
         picked[pick], step = True, min(n, 256)
         gains[picked], stale = -np.inf, ~picked
@@ -78,7 +78,7 @@ def _greedy(form: Form, k: int) -> Iterator[tuple[int, float]]:
 
 
 def _gains(form: Form, covered: Floats, rows: Rows) -> Floats:
-    if not (form.is_sparse and form.is_nonnegative):
+    if not (form.is_sparse and form.properties.is_nonnegative):
         return np.maximum(form.values(rows) - covered, 0).sum(axis=1)  # type: ignore[no-any-return]
     block = form.whole_rows(rows)
     return block.row_sums(np.maximum(block.data / form.divisor - covered[block.indices], 0))

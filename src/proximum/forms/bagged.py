@@ -5,6 +5,7 @@ import numpy as np
 from proximum.forms.derived import Scaled
 from proximum.forms.form import Form, lazy
 from proximum.forms.leaves import Leaves
+from proximum.forms.properties import TreeShare, of_out_of_bag
 from proximum.forms.tree_sums import LeafWeighted, TreeSum, shared_leaves
 from proximum.kernels import blocks
 from proximum.types import Array, Floats, Rows
@@ -13,18 +14,24 @@ from proximum.types import Array, Floats, Rows
 class OutOfBag(Form):
     """Shared leaves over the trees that drew neither row. `leaves` lacks the rows in the bag."""
 
-    is_nonnegative = True
-
-    def __init__(self, leaves: Leaves, tree_weights: Floats | None, new: Leaves | None = None):
+    def __init__(
+        self,
+        leaves: Leaves,
+        tree_weights: Floats | None,
+        independent: bool,
+        new: Leaves | None = None,
+    ) -> None:
         self.leaves, self.tree_weights, self.new = leaves, tree_weights, new
         self.shape = (new or leaves).n_rows, leaves.n_rows
-        self.symmetric = new is None
+        self.independent = independent
+        share = TreeShare(None, independent) if tree_weights is None else None
+        self.properties = of_out_of_bag(symmetric=new is None, tree_share=share)
 
     def raw(self, rows: Rows, first: int = 0) -> Floats:
         shared, trials = self._shared.raw(rows, first), self._trials.raw(rows, first)
         out = np.empty(shared.shape)
         blocks.divide_each(shared.ravel(), trials.ravel(), out.ravel())
-        if self.symmetric:
+        if self.properties.symmetric:
             own = np.flatnonzero(rows >= first)
             out[own, rows[own] - first] = 1
         return out
@@ -33,7 +40,7 @@ class OutOfBag(Form):
         return np.ones(self.shape[0])
 
     def subset(self, rows: Rows) -> "OutOfBag":
-        return OutOfBag(self.leaves.of_rows(rows), self.tree_weights)
+        return OutOfBag(self.leaves.of_rows(rows), self.tree_weights, self.independent)
 
     def prepare(self) -> None:
         self._shared.prepare()
@@ -46,7 +53,7 @@ class OutOfBag(Form):
         return counts
 
     def for_new(self, leaves: Leaves) -> "OutOfBag":
-        other = OutOfBag(self.leaves, self.tree_weights, leaves)
+        other = OutOfBag(self.leaves, self.tree_weights, self.independent, leaves)
         vars(other).update(_bags=self._bags, _known_bits=self._known_bits)  # no need to redo these
         return other
 

@@ -1,6 +1,7 @@
 """Forms that are computed from another one, a block at a time."""
 
 from abc import abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,15 +10,15 @@ from proximum.forms.block import Block, on_common_cells
 from proximum.forms.form import Form, lazy, positions
 from proximum.forms.leaves import Leaves
 from proximum.forms.matrices import Sparse
+from proximum.forms.properties import SIMILARITY, Properties
 from proximum.types import Array, Floats, Rows
 
 
 class Derived(Form):
     """Has the shape of its source and, unless it says otherwise, its zeros and undefined pairs."""
 
-    def __init__(self, source: Form) -> None:
-        self.source = source
-        self.shape, self.symmetric = source.shape, source.symmetric
+    def __init__(self, source: Form, properties: Properties) -> None:
+        self.source, self.shape, self.properties = source, source.shape, properties
 
     def sparse_cost(self) -> float:
         return self.source.sparse_cost()
@@ -33,6 +34,9 @@ class Derived(Form):
 class Mapped(Derived):
     """A function of each entry, which takes 0 to 0 and NaN to NaN."""
 
+    def __init__(self, source: Form) -> None:
+        super().__init__(source, replace(SIMILARITY, symmetric=source.properties.symmetric))
+
     @abstractmethod
     def apply(self, raw: Array) -> Floats:
         """The new values for raw values of the source."""
@@ -46,10 +50,13 @@ class Mapped(Derived):
 
 
 class Scaled(Derived):
-    """Each entry times a factor of its row and one of its column. NaN leaves a line undefined."""
+    """Each entry times a factor of its row and one of its column. NaN leaves a line undefined.
+
+    No factor is negative, and those of a symmetric source are the same on both sides.
+    """
 
     def __init__(self, source: Form, left: Floats, right: Floats) -> None:
-        super().__init__(source)
+        super().__init__(source, replace(source.properties, tree_share=None))
         self.left, self.right, self.divisor = left, right, source.divisor
 
     def raw(self, rows: Rows, first: int = 0) -> Floats:
@@ -100,8 +107,8 @@ class Normalised(Scaled):
         own = np.sqrt(source.diagonal())
         left = np.divide(1, own, out=np.zeros_like(own), where=own > 0)
         super().__init__(source, left, left if right is None else right)
-        self.is_nonnegative = source.is_nonnegative
-        self.is_kernel, self.has_single_precision = source.is_kernel, source.has_single_precision
+        self.properties = replace(self.properties, needs_unit_diagonal=False)
+        self.has_single_precision = source.has_single_precision
 
     def diagonal(self) -> Floats:
         return np.ones(self.shape[0])
@@ -120,8 +127,7 @@ class Symmetrized(Derived):
     """(P + P') over `largest`, with a unit diagonal."""
 
     def __init__(self, source: Form, largest: float) -> None:
-        super().__init__(source)
-        self.symmetric = self.is_nonnegative = True
+        super().__init__(source, replace(source.properties, symmetric=True))
         self.largest = self.divisor = largest
 
     @classmethod

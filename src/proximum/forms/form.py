@@ -9,6 +9,7 @@ import numpy as np
 
 from proximum import costs, runtime
 from proximum.forms.block import Block
+from proximum.forms.properties import Properties
 from proximum.kernels import blocks
 from proximum.types import Array, Floats, Rows
 
@@ -61,12 +62,9 @@ class Form(Stored, ABC):
     """
 
     shape: tuple[int, int]
+    properties: Properties
     dtype: np.dtype[Any] = np.dtype(np.float64)
     divisor: float = 1
-    symmetric = True
-    is_distance = False
-    is_kernel = False  # known to be positive semi-definite
-    is_nonnegative = False  # known to have no entry below 0
     has_single_precision = False  # `quadratic` is faster on float32
     n_stored: int | None = None  # the entries of a sparse form
 
@@ -210,7 +208,7 @@ def _times(form: Form, V: Floats, span: slice, out: Floats) -> None:
 
 def _count_nan(form: Form, span: slice) -> int:
     rows = positions(span)
-    if not form.symmetric:
+    if not form.properties.symmetric:
         return int(np.isnan(form.whole_rows(rows).data).sum())
     if form.is_sparse:
         return int(np.isnan(form.sparse(rows, rows + 1).data).sum())

@@ -1,5 +1,6 @@
 """The Nyström form."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from proximum import runtime
 from proximum.forms.derived import Derived
 from proximum.forms.form import Form
 from proximum.forms.leaves import Leaves
+from proximum.forms.properties import Properties
 from proximum.types import Array, Floats, Rows
 
 
@@ -24,11 +26,12 @@ class LowRank(Form):
         source_diagonal: Floats,
         landmarks: Form | None,
         projection: Floats | None,
+        properties: Properties,
     ) -> None:
         self.left, self.right, self.source_diagonal = left, right, source_diagonal
         self.landmarks, self.projection = landmarks, projection
         self.shape = len(left), len(right)
-        self.symmetric = self.is_kernel = left is right
+        self.properties = properties
 
     def raw(self, rows: Rows, first: int = 0) -> Floats:
         with runtime.serial_blas():
@@ -40,7 +43,14 @@ class LowRank(Form):
 
     def subset(self, rows: Rows) -> "LowRank":
         factor = self.left[rows]
-        return LowRank(factor, factor, self.source_diagonal[rows], self.landmarks, self.projection)
+        return LowRank(
+            factor,
+            factor,
+            self.source_diagonal[rows],
+            self.landmarks,
+            self.projection,
+            self.properties,
+        )
 
     def times(self, V: Floats) -> Floats:
         with runtime.serial_blas():
@@ -52,7 +62,7 @@ class LowRank(Form):
     def to_numpy(self, dtype: Any = np.float64) -> Array:
         # One call, because blocks of a product need not round alike in the two triangles.
         left = self.left.astype(dtype, copy=False)
-        right = left if self.symmetric else self.right.astype(dtype, copy=False)
+        right = left if self.properties.symmetric else self.right.astype(dtype, copy=False)
         matrix: Array = runtime.interruptible(lambda: left @ right.T)
         return matrix
 
@@ -66,7 +76,9 @@ class LowRank(Form):
         if self.landmarks is None or self.projection is None:
             return super().for_new(leaves)
         new = self.landmarks.for_new(leaves)
-        return LowRank(new.times(self.projection), self.right, new.diagonal(), None, None)
+        properties = replace(self.properties, symmetric=False, is_kernel=False)
+        factor = new.times(self.projection)
+        return LowRank(factor, self.right, new.diagonal(), None, None, properties)
 
 
 class _Restored(Derived):
@@ -76,13 +88,14 @@ class _Restored(Derived):
     has_fast_product = True
 
     def __init__(self, source: LowRank) -> None:
-        super().__init__(source)
-        self.missing = (source.source_diagonal - source.diagonal()) * source.symmetric
-        self.is_kernel = bool(self.missing.min() >= -1e-8 * source.source_diagonal.max())
+        self.missing = (source.source_diagonal - source.diagonal()) * source.properties.symmetric
+        only_raises = bool(self.missing.min() >= -1e-8 * source.source_diagonal.max())
+        is_kernel = source.properties.is_kernel and only_raises
+        super().__init__(source, replace(source.properties, is_kernel=is_kernel))
 
     def raw(self, rows: Rows, first: int = 0) -> Floats:
         out = self.source.raw(rows, first)
-        own = np.flatnonzero((rows >= first) & self.symmetric)
+        own = np.flatnonzero((rows >= first) & self.properties.symmetric)
         out[own, rows[own] - first] = self.diagonal()[rows[own]]
         return out
 
@@ -91,7 +104,7 @@ class _Restored(Derived):
 
     def times(self, V: Floats) -> Floats:
         product = self.source.times(V)
-        return product + self.missing[:, None] * V if self.symmetric else product
+        return product + self.missing[:, None] * V if self.properties.symmetric else product
 
     def quadratic_cost(self) -> float:
         return self.source.quadratic_cost()

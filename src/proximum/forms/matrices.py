@@ -1,11 +1,14 @@
 """Forms that hold the entries themselves."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from proximum import runtime
 from proximum.forms.block import Block, Pile
-from proximum.forms.form import Form, lazy, positions
+from proximum.forms.form import Form, positions
+from proximum.forms.properties import Properties
 from proximum.types import Array, Floats, Rows
 
 _SMALLER = "Raise the threshold with sparsify(), or take a subset() of the rows"
@@ -16,8 +19,8 @@ class Dense(Form):
 
     has_fast_product = True
 
-    def __init__(self, matrix: Floats, is_distance: bool = False, is_kernel: bool = False) -> None:
-        self.matrix, self.is_distance, self.is_kernel = matrix, is_distance, is_kernel
+    def __init__(self, matrix: Floats, properties: Properties) -> None:
+        self.matrix, self.properties = matrix, properties
         self.shape = len(matrix), len(matrix)
 
     def raw(self, rows: Rows, first: int = 0) -> Floats:
@@ -27,7 +30,7 @@ class Dense(Form):
         return self.matrix.diagonal().copy()
 
     def subset(self, rows: Rows) -> "Dense":
-        return Dense(self.matrix[np.ix_(rows, rows)], self.is_distance, self.is_kernel)
+        return Dense(self.matrix[np.ix_(rows, rows)], self.properties)
 
     def quadratic_cost(self) -> float:
         return self.matrix.size / 2
@@ -48,26 +51,30 @@ class Sparse(Form):
         indptr: NDArray[np.int64],
         indices: NDArray[np.uint32],
         data: Array,
-        divisor: float = 1,
-        symmetric: bool = True,
-        is_kernel: bool = False,
+        divisor: float,
+        properties: Properties,
     ) -> None:
         self.indptr, self.indices, self.data = indptr, indices, data
-        self.divisor, self.symmetric, self.is_kernel = divisor, symmetric, is_kernel
+        self.divisor, self.properties = divisor, properties
         self.shape, self.dtype = (len(indptr) - 1, len(indptr) - 1), data.dtype
 
     @property
     def n_stored(self) -> int:  # type: ignore[override]
         return len(self.data)
 
-    @lazy
-    def is_nonnegative(self) -> bool:
-        return not np.fmin.reduce(self.data, initial=0) < 0
-
     @classmethod
     def build(cls, source: Form, threshold: float | None = None) -> "Sparse":
-        is_kernel = source.is_kernel and threshold is None
-        return cls(*collect(source, threshold), source.divisor, source.symmetric, is_kernel)
+        """A copy of the source: whole, or without the entries at or below the threshold."""
+        block, properties = collect(source, threshold), source.properties
+        if threshold is not None:
+            properties = replace(
+                properties,
+                is_kernel=False,
+                is_nonnegative=has_no_negative(block.data),
+                is_thinned=properties.is_thinned or threshold > 0,
+                tree_share=None,
+            )
+        return cls(*block, source.divisor, properties)
 
     def raw(self, rows: Rows, first: int = 0) -> Array:
         dense: Array = self._rows(rows).to_scipy(self.shape[1]).toarray()
@@ -98,7 +105,7 @@ class Sparse(Form):
         self._whole().to_scipy(self.shape[1]).check_format(full_check=True)
 
     def _like(self, block: Block) -> "Sparse":
-        return Sparse(*block, self.divisor, self.symmetric, self.is_kernel)
+        return Sparse(*block, self.divisor, self.properties)
 
     def _whole(self) -> Block:
         return Block(self.indptr, self.indices, self.data)
@@ -109,6 +116,11 @@ class Sparse(Form):
         indptr = self.indptr[rows[0] : rows[-1] + 2]
         entries = slice(indptr[0], indptr[-1])
         return Block(indptr - indptr[0], self.indices[entries], self.data[entries])
+
+
+def has_no_negative(values: Array) -> bool:
+    """Whether no value is below 0. NaN is not."""
+    return not np.fmin.reduce(values, axis=None, initial=0) < 0
 
 
 def collect(form: Form, threshold: float | None = None, *, as_float: bool = False) -> Block:
@@ -133,7 +145,7 @@ def ready_for_products(form: Form) -> Form:
     if form.has_fast_product and not is_small:
         return form
     if (is_small or form.density > 0.1) and 8 * n_cells < room:
-        return Dense(form.to_numpy())
+        return Dense(form.to_numpy(), form.properties)
     return Sparse.build(form) if 12 * form.density * n_cells < room else form
 
 

@@ -1,5 +1,6 @@
 """Forms that add something for each tree in which two rows share a leaf."""
 
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -10,6 +11,7 @@ from proximum.forms.block import Block
 from proximum.forms.form import Form, lazy
 from proximum.forms.large_leaves import LargeLeaves, aligned_zeros, find_large_leaves
 from proximum.forms.leaves import Leaves
+from proximum.forms.properties import TreeShare, of_shared_leaves
 from proximum.kernels import mates, totals
 from proximum.types import Array, Floats, Rows
 
@@ -25,12 +27,12 @@ class TreeSum(Form):
     query_weights: Array | None = None  # tree by row
     reference_weights: Array | None = None
     n_undefined = 0
-    has_fast_product = has_single_precision = is_nonnegative = True
+    has_fast_product = has_single_precision = True
 
     def __init__(self, query: Leaves, reference: Leaves) -> None:
         self.query, self.reference = query, reference
         self.shape = query.n_rows, reference.n_rows
-        self.symmetric = self.is_kernel = query is reference
+        self.properties = of_shared_leaves(symmetric=query is reference)
 
     def raw(self, rows: Rows, first: int = 0) -> Array:
         return self._add_mates(rows, first, self.reference.ranges)
@@ -99,7 +101,7 @@ class TreeSum(Form):
 
     def _sides_of(self, rows: Rows) -> tuple[Leaves, Leaves]:
         reference = self.reference.of_rows(rows)
-        return reference if self.symmetric else self.query.of_rows(rows), reference
+        return reference if self.properties.symmetric else self.query.of_rows(rows), reference
 
     def _add_mates(self, rows: Rows, first: int, ranges: Array) -> Array:
         out = np.empty((len(rows), self.shape[1] - first), self.dtype)
@@ -130,8 +132,11 @@ class TreeSum(Form):
 class Counts(TreeSum):
     """The share of the trees in which two rows share a leaf."""
 
-    def __init__(self, query: Leaves, reference: Leaves) -> None:
+    def __init__(self, query: Leaves, reference: Leaves, independent: bool = False) -> None:
         super().__init__(query, reference)
+        self.independent = independent
+        share = TreeShare(reference.n_trees, independent)
+        self.properties = replace(self.properties, tree_share=share)
         self.divisor = reference.n_trees
         self.dtype = np.min_scalar_type(reference.n_trees)
 
@@ -146,7 +151,7 @@ class Counts(TreeSum):
         return np.ones(self.shape[0])
 
     def subset(self, rows: Rows) -> "Counts":
-        return Counts(*self._sides_of(rows))
+        return Counts(*self._sides_of(rows), self.independent)
 
     def prepare(self) -> None:
         super().prepare()
@@ -156,7 +161,7 @@ class Counts(TreeSum):
         return self.reference, None
 
     def for_new(self, leaves: Leaves) -> "Counts":
-        return Counts(leaves, self.reference)
+        return Counts(leaves, self.reference, self.independent)
 
     @property
     def _large(self) -> LargeLeaves | None:
@@ -165,7 +170,7 @@ class Counts(TreeSum):
     @lazy
     def _query_planes(self) -> Array:
         assert self._large is not None
-        return self._large.planes if self.symmetric else self._large.pack(self.query)
+        return self._large.planes if self.properties.symmetric else self._large.pack(self.query)
 
 
 class TreeWeighted(TreeSum):
@@ -210,6 +215,8 @@ class LeafWeighted(TreeSum):
         super().__init__(query, reference)
         self.leaf_weights = leaf_weights
         self.query_weights, self.reference_weights = query_weights, reference_weights
+        is_kerf = query_weights is None and reference_weights is None
+        self.properties = replace(self.properties, needs_unit_diagonal=is_kerf)
 
     def diagonal(self) -> Floats:
         if self.query_weights is not None or self.reference_weights is not None:
@@ -231,7 +238,9 @@ class LeafWeighted(TreeSum):
         return LeafWeighted(self.reference, self.query, *weights)
 
 
-def shared_leaves(query: Leaves, reference: Leaves, tree_weights: Floats | None) -> TreeSum:
+def shared_leaves(
+    query: Leaves, reference: Leaves, tree_weights: Floats | None, independent: bool = False
+) -> TreeSum:
     if tree_weights is None:
-        return Counts(query, reference)
+        return Counts(query, reference, independent)
     return TreeWeighted(query, reference, tree_weights)

@@ -39,9 +39,10 @@ def as_dissimilarity(prox: Any, *, transform: str = "sqrt", n_jobs: int | None =
     require_dense(len(prox), 1, "The distance matrix")
     with runtime.threads(n_jobs):
         form = gower.similarity(prox, "sqrt", "A distance matrix")
-        shared = form, form.diagonal(), transform == "sqrt" or prox._form.is_distance
+        shared = form, form.diagonal(), transform == "sqrt" or prox._form.properties.is_distance
         out = runtime.fill(_distances, shared, form.spans(), np.empty(form.shape), "Distances")
-    if prox._origin.landmarks:  # blocks of a product need not round alike in the two triangles
+    # Blocks of a product need not round alike in the two triangles.
+    if prox._form.factor() is not None:
         for i in range(len(out)):
             out[i, :i] = out[:i, i]
     np.fill_diagonal(out, 0)

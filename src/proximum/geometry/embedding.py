@@ -117,7 +117,7 @@ def embedding(
     farthest = (sizes >= (1 - 1e-6) * sizes.max(axis=0)).argmax(axis=0)
     lengths = np.sign(vectors[farthest, range(k)]) * np.sqrt(np.maximum(values, 0))
     coordinates = np.ascontiguousarray(vectors * lengths)
-    euclidean = similarity.is_kernel or None
+    euclidean = similarity.properties.is_kernel or None
     return Embedding(
         coordinates, values, values / trace, euclidean, prox.index, prox, similarity, means
     )

@@ -10,6 +10,7 @@ from proximum.core.proximity import Proximity
 from proximum.forms.derived import Derived, Mapped, Normalised
 from proximum.forms.form import Form, positions
 from proximum.forms.leaves import Leaves
+from proximum.forms.properties import SIMILARITY
 from proximum.types import Array, Floats, Rows
 
 TRANSFORMS = ("sqrt", "linear")
@@ -18,10 +19,10 @@ TRANSFORMS = ("sqrt", "linear")
 def similarity(prox: Proximity, transform: str, job: str) -> Form:
     runtime.check_choice(transform, "transform", TRANSFORMS)
     prox._require_defined(job)
-    if prox._form.is_distance:
+    if prox._form.properties.is_distance:
         return _NegativeSquare(prox._form)
     form = comparable(prox)
-    if prox.kind == "matrix" and not form.is_kernel and (pair := too_similar(form)):
+    if pair := too_similar(form):
         raise ValueError(
             f"The rows at positions {pair[0]} and {pair[1]} are more similar to each other than "
             "to themselves, which gives a negative squared distance. Repair with make_psd()."
@@ -36,7 +37,7 @@ def similarity(prox: Proximity, transform: str, job: str) -> Form:
 def comparable(prox: Proximity) -> Form:
     """The matrix on a scale where entries of different rows can be set against each other."""
     form = prox._form.with_source_diagonal()
-    return Normalised(form) if prox.kind == "kerf" else form
+    return Normalised(form) if form.properties.needs_unit_diagonal else form
 
 
 def times(form: Form, centred_columns: Floats) -> Floats:
@@ -79,6 +80,8 @@ def squared_distances(form: Form, diagonal: Floats, rows: Rows, first: int = 0) 
 
 def too_similar(form: Form) -> tuple[int, int] | None:
     """A pair whose squared distance is negative beyond rounding."""
+    if form.properties.gives_distances:
+        return None
     shared = form, form.diagonal()
     found = runtime.each(_too_similar, shared, form.spans(form.is_sparse), "Checking distances")
     return next(filter(None, found), None)
@@ -109,7 +112,7 @@ class _Levelled(Derived):
     """The same distances under a constant diagonal."""
 
     def __init__(self, source: Form, top: float) -> None:
-        super().__init__(source)
+        super().__init__(source, SIMILARITY)
         self.top, self.own = top, source.diagonal()
 
     def raw(self, rows: Rows, first: int = 0) -> Floats:

@@ -27,7 +27,7 @@ def is_euclidean(D: Any) -> bool:
     (True, False)
     """
     prox = as_distance(D)
-    if prox._form.with_source_diagonal().is_kernel:
+    if prox._form.with_source_diagonal().properties.is_kernel:
         return True
     require_dense(len(prox), 3, "Testing the distances")
     matrix = double_centre(prox)

@@ -10,6 +10,7 @@ from proximum.construct.inputs import checked_similarity
 from proximum.core.origin import Repair
 from proximum.core.proximity import Proximity, require_dense
 from proximum.forms.matrices import Dense
+from proximum.forms.properties import of_kernel_from
 
 
 def make_psd(prox: Any, *, method: str = "clip", rescale: bool = False) -> Proximity:
@@ -40,7 +41,8 @@ def make_psd(prox: Any, *, method: str = "clip", rescale: bool = False) -> Proxi
     """
     given = checked_similarity(prox, "make_psd")
     runtime.check_choice(method, "method", ("clip", "flip", "shift"))
-    if given._form.is_kernel:
+    properties = given._form.properties
+    if properties.is_kernel:
         return given
     require_dense(len(given), 2 if method == "shift" else 5, "Repairing the matrix")
     given._require_defined("A repair")
@@ -50,7 +52,8 @@ def make_psd(prox: Any, *, method: str = "clip", rescale: bool = False) -> Proxi
     else:
         values, vectors = runtime.interruptible(lambda: np.linalg.eigh(matrix))
     if values[0] >= -1e-12 * np.abs(values).max():
-        return replace(given, _form=Dense(matrix, is_kernel=True))
+        proven = replace(properties, is_kernel=True, is_indefinite=False, gives_distances=True)
+        return replace(given, _form=Dense(matrix, proven))
 
     if method == "shift":
         matrix.flat[:: len(matrix) + 1] -= values[0]
@@ -64,4 +67,4 @@ def make_psd(prox: Any, *, method: str = "clip", rescale: bool = False) -> Proxi
         matrix /= np.outer(lengths, lengths)
         np.fill_diagonal(matrix, 1)
     origin = replace(given._origin, repair=Repair(method, float(values[0]), bool(rescale)))
-    return replace(given, _form=Dense(matrix, is_kernel=True), _origin=origin)
+    return replace(given, _form=Dense(matrix, of_kernel_from(properties)), _origin=origin)

@@ -103,7 +103,11 @@ def summary(prox: Any, *, n_jobs: int | None = None) -> Summary:
     n_stored = prox._form.n_stored
     with runtime.threads(n_jobs):
         part = prox._sample() if n_stored is None else prox
-        sides = [part._form] if part._form.symmetric else [part._form, part._form.transposed()]
+        sides = (
+            [part._form]
+            if part._form.properties.symmetric
+            else [part._form, part._form.transposed()]
+        )
         quantiles, n_defined, n_zero = _distribution(sides, skip_zeros=n_stored is not None)
         n_undefined = len(sides) * len(part) * (len(part) - 1) // 2 - n_defined
         result = Summary(
@@ -170,14 +174,14 @@ def _distribution(sides: list[Form], skip_zeros: bool) -> tuple[Floats, int, int
 
 
 def _euclidean(prox: Proximity) -> bool | None:
-    if prox._form.with_source_diagonal().is_kernel:
+    if prox._form.with_source_diagonal().properties.is_kernel:
         return True
     for limit in _EUCLIDEAN_TRIALS:
         part = prox._sample(limit)
         if 24 * len(part) ** 2 > runtime.budget() or part._form.n_undefined:
             break
         form = part._form.with_source_diagonal()
-        if (prox.kind == "matrix" and gower.too_similar(form)) or not is_euclidean(part):
+        if gower.too_similar(form) or not is_euclidean(part):
             return False
         if part is prox:
             return True

@@ -13,13 +13,16 @@ from proximum.types import Floats
 
 def kernels(inputs: Sequence[Proximity], names: Sequence[str], job: str) -> list[Form]:
     for prox, name in zip(inputs, names, strict=True):
-        if prox.kind == "oob" and prox.repair is None and not prox._form.is_kernel:
+        if prox._form.properties.is_indefinite:
             raise ValueError(
                 f"{job} compares kernels, but `{name}` is an out-of-bag proximity, which is not "
                 "one. Repair it with make_psd(), or use mantel_test()."
             )
         prox._require_defined(job)
-    return [gower.similarity(p, "sqrt", job) if p._form.is_distance else p._form for p in inputs]
+    return [
+        gower.similarity(p, "sqrt", job) if p._form.properties.is_distance else p._form
+        for p in inputs
+    ]
 
 
 def alignments(

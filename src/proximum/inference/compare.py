@@ -114,7 +114,7 @@ def compare(
     n_perm = runtime.check_count(n_perm, "n_perm", least=0)
     inputs, matcher = on_same_rows({"a": a, "b": b})
     forms = [prox._form for prox in inputs]
-    if any(form.is_distance for form in forms):
+    if any(form.properties.is_distance for form in forms):
         raise ValueError("compare() takes two proximities. For a distance, use mantel_test().")
     notes = []
     adjusted = alignment = statistic = p = math.nan
@@ -153,11 +153,12 @@ def _drift(products: Floats) -> Floats:
 
 
 def _why_no_test(prox: Proximity, name: str) -> str | None:
-    if prox.kind != "inbag" or not prox._origin.is_share_of_trees or prox._form.trees() is None:
+    share = prox._form.properties.tree_share
+    if share is None or share.n_trees is None or prox._form.trees() is None:
         return f"`{name}` is not a plain in-bag proximity held as leaves"
-    if not prox._origin.independent:
+    if not share.independent:
         return f"the trees of `{name}` were not grown independently"
-    if (prox.n_trees or 0) < _FEWEST_TREES:
+    if share.n_trees < _FEWEST_TREES:
         return f"`{name}` has fewer than {_FEWEST_TREES} trees"
     return None
 

@@ -61,7 +61,7 @@ def correlation(centred: Floats) -> Floats:
 
 def direction(a: Form, b: Form) -> int:
     """-1 if just one side is a distance, so that agreement is always positive."""
-    return -1 if a.is_distance != b.is_distance else 1
+    return -1 if a.properties.is_distance != b.properties.is_distance else 1
 
 
 class _Ranked(Mapped):

@@ -9,6 +9,7 @@ import numpy as np
 from proximum import runtime
 from proximum.forms.form import Form, positions
 from proximum.forms.matrices import ready_for_products
+from proximum.forms.properties import SIMILARITY
 from proximum.inference.correlation import correlation, is_constant, ranked
 from proximum.inference.permutations import BATCH, Relabellings
 from proximum.kernels import permuted
@@ -89,6 +90,7 @@ def _reranked(a: Form, b: Form, permutations: Array) -> Floats:
 class _Residuals(Form):
     def __init__(self, b: Form, c: Form, slope: float) -> None:
         self.b, self.c, self.slope, self.shape = b, c, slope, b.shape
+        self.properties = SIMILARITY
 
     def raw(self, rows: Rows, first: int = 0) -> Floats:
         out = self.c.raw(rows, first) * (-self.slope / self.c.divisor)

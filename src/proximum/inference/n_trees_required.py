@@ -115,23 +115,26 @@ def n_trees_required(
     prox = checked(prox, symmetric=False)
     eps = runtime.check_number(eps, "eps", 1e-6)
     runtime.check_choice(method, "method", ("binomial", "blocks"))
-    if prox.n_trees is None or prox.kind != "inbag" or not prox._origin.is_share_of_trees:
+    share = prox._form.properties.tree_share
+    if share is None or share.n_trees is None:
         raise ValueError(
             "n_trees_required() needs the plain in-bag proximity. Use as_proximity(model, X), "
             "without tree weights, a threshold or landmarks."
         )
     least = _FEWEST_TREES if method == "binomial" else 2 * _FIRST_BLOCK
-    if prox.n_trees > 1 and not prox._origin.independent:
+    if share.n_trees > 1 and not share.independent:
         raise ValueError(
             "Boosted trees are not independent, so more of them make another model and not a "
             "steadier one. Refit with several seeds and use stability()."
         )
-    if prox.n_trees < least:
-        raise ValueError(f"method={method!r} needs at least {least} trees, not {prox.n_trees}.")
+    if share.n_trees < least:
+        raise ValueError(f"method={method!r} needs at least {least} trees, not {share.n_trees}.")
     part = prox._sample()
     with runtime.threads(n_jobs):
-        answer, evidence = (_binomial if method == "binomial" else _blocks)(part, prox.n_trees, eps)
-    settings = {"eps": eps, "method": method, "n_trees": prox.n_trees, "sampled": part is not prox}
+        answer, evidence = (_binomial if method == "binomial" else _blocks)(
+            part, share.n_trees, eps
+        )
+    settings = {"eps": eps, "method": method, "n_trees": share.n_trees, "sampled": part is not prox}
     return TreesRequired(answer, **evidence, **settings)
 
 

@@ -29,5 +29,7 @@ def rv_coefficient(a: Any, b: Any, *, n_jobs: int | None = None) -> float:
     """
     with runtime.threads(n_jobs):
         inputs = on_same_rows({"a": a, "b": b})[0]
-        centring = "centred" if any(prox._form.is_distance for prox in inputs) else "none"
+        centring = (
+            "centred" if any(prox._form.properties.is_distance for prox in inputs) else "none"
+        )
         return float(alignments(kernels(inputs, "ab", "RV"), "ab", centring)[0, 1])

@@ -22,7 +22,7 @@ _UNDEFINED = "#F4A582"  # no shade of blue, and no colour of the strip
 def heatmap(prox: Proximity, color: Any, ax: Axes | None) -> Axes:
     colors = coloring(color, prox._matcher("obj"))
     rows, which = linked_sample(prox, _MOST_ROWS)
-    is_distance = prox._form.is_distance
+    is_distance = prox._form.properties.is_distance
     matrix = prox.block(rows, rows)
     order = _seriated(matrix if is_distance else -matrix)
     matrix, n = matrix[np.ix_(order, order)], len(rows)

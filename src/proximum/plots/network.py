@@ -24,7 +24,7 @@ _MOST_LINKS = 25_000
 
 
 def network(prox: Proximity, color: Any, threshold: float | None, ax: Axes | None) -> Axes:
-    if prox._form.is_distance:
+    if prox._form.properties.is_distance:
         raise ValueError(
             "The view 'network' needs a similarity, not a distance. Pass np.exp(-D), say."
         )

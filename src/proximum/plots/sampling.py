@@ -20,7 +20,7 @@ def linked_sample(prox: Proximity, limit: int, threshold: float = 0) -> tuple[Ro
     Random rows of a deep forest seldom share a leaf. Then fewer are drawn, with their neighbours.
     """
     rows = prox._sample_rows(limit)
-    if len(rows) < len(prox) and not prox._form.is_distance:
+    if len(rows) < len(prox) and not prox._form.properties.is_distance:
         above = prox.block(rows, rows) > threshold
         if np.median(above.sum(axis=1) - above.diagonal()) < _FEWEST_LINKS:
             seeds = prox._sample_rows(limit // _NEIGHBOURHOOD)
