@@ -17,7 +17,7 @@ from proximum import runtime
 from proximum.engines import flat_trees
 from proximum.forms.leaves import Leaves
 from proximum.pairs import moments
-from proximum.runtime import cluster, parcels
+from proximum.runtime import cluster, shipping
 
 N = 600
 
@@ -125,10 +125,10 @@ def test_leaves_are_sent_once_for_all_calls_and_released_with_the_proximity(clie
         a.to_numpy(), mantel(a, b), permanova(a), proximum.cka(a, b), proximum.neighbors(b)
     assert sent == {id(a._form.reference): 1, id(b._form.reference): 1}
     key = id(a._form.reference), client.id
-    assert key in parcels._sent
+    assert key in shipping._sent
     del a
     gc.collect()
-    assert key not in parcels._sent
+    assert key not in shipping._sent
 
 
 def test_short_tasks_travel_in_batches(client, trips):

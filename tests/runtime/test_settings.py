@@ -1,13 +1,16 @@
 """`config` and the memory budget."""
 
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
 import proximum
 from proximum import runtime
 from proximum.runtime import memory, settings
+from proximum.types import Kind
 
 
 @pytest.fixture(autouse=True)
@@ -53,6 +56,88 @@ def test_blocks_in_several_threads_keep_apart():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(budget_inside, [1, 2, 3, 4])) == [[k] * 3 for k in (1, 2, 3, 4)]
     assert runtime.budget() == default
+
+
+def in_a_with_statement():
+    with proximum.config(memory=5):
+        return runtime.budget()
+
+
+def on_an_exit_stack():
+    with ExitStack() as stack:
+        stack.enter_context(proximum.config(memory=5))
+        return runtime.budget()
+
+
+def made_earlier():
+    small = proximum.config(memory=5)
+    with proximum.config(n_jobs=1), small:
+        return runtime.budget()
+
+
+@pytest.mark.parametrize("block", [in_a_with_statement, on_an_exit_stack, made_earlier])
+def test_a_block_reaches_no_other_thread_at_any_line(block):
+    default, seen = runtime.budget(), set()
+
+    def look_from_elsewhere(frame, event, argument):
+        seen.add(elsewhere(runtime.budget))
+        return look_from_elsewhere
+
+    earlier = sys.gettrace()
+    sys.settrace(look_from_elsewhere)
+    try:
+        inside = block()
+    finally:
+        sys.settrace(earlier)
+    assert (inside, seen, runtime.budget()) == (5, {default}, default)
+
+
+def test_a_config_made_earlier_keeps_the_block_in_which_it_is_entered():
+    default = runtime.budget()
+    small = proximum.config(memory=5)
+    with proximum.config(n_jobs=77):
+        with small:
+            assert (runtime.n_threads(), runtime.budget()) == (77, 5)
+        assert (runtime.n_threads(), runtime.budget()) == (77, default)
+
+
+def test_a_config_does_not_bring_along_the_block_in_which_it_was_made():
+    default = runtime.n_threads()
+    with proximum.config(n_jobs=77):
+        small = proximum.config(memory=5)
+    with small:
+        assert (runtime.n_threads(), runtime.budget()) == (default, 5)
+    assert runtime.n_threads() == default
+
+
+def test_one_config_may_be_open_twice_and_in_two_threads():
+    default, small = runtime.budget(), proximum.config(memory=5)
+
+    def inside_and_after():
+        with small:
+            inside = runtime.budget()
+        return inside, runtime.budget()
+
+    with small:
+        assert elsewhere(inside_and_after) == (5, default)
+        with proximum.config(memory=6):
+            assert inside_and_after() == (5, 6)
+        assert runtime.budget() == 5
+    assert runtime.budget() == default
+
+
+def test_a_call_whose_result_is_kept_as_in_a_notebook_still_sets_the_process():
+    history = [proximum.config(memory=5)]
+    assert (runtime.budget(), elsewhere(runtime.budget)) == (5, 5)
+    proximum.config(memory=6)
+    history.clear()
+    assert (runtime.budget(), elsewhere(runtime.budget)) == (6, 6)
+
+
+def test_choices_may_come_from_a_literal():
+    assert runtime.check_choice("oob", "kind", Kind) == "oob"
+    with pytest.raises(ValueError, match=r"`kind` must be one of 'inbag', 'oob', .* not 'inbga'"):
+        runtime.check_choice("inbga", "kind", Kind)
 
 
 @pytest.mark.parametrize(

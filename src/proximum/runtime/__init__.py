@@ -4,9 +4,9 @@ from proximum.runtime.arguments import check_choice, check_count, check_number
 from proximum.runtime.blas import serial_blas
 from proximum.runtime.files import check_writable, needing_room, replacing
 from proximum.runtime.memory import budget, format_bytes, require_memory
-from proximum.runtime.parcels import Resident
 from proximum.runtime.progress import steps, tracked
 from proximum.runtime.settings import config, n_threads, threads
+from proximum.runtime.shipping import Resident
 from proximum.runtime.tasks import (
     checkpoint,
     each,

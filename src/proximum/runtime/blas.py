@@ -8,7 +8,10 @@ from typing import Any
 
 
 class _Guard:
-    """BLAS has one thread count for the process, so the last caller to leave restores it."""
+    """Counts the callers inside `serial_blas`.
+
+    BLAS has one thread count for the process, so the last caller to leave restores it.
+    """
 
     def __init__(self) -> None:
         self.controller: Any = None
@@ -16,7 +19,9 @@ class _Guard:
         self.reset()
 
     def reset(self) -> None:
-        self.lock, self.users = threading.Lock(), 0
+        """Forget the callers, whose threads a forked child does not have."""
+        self.lock = threading.Lock()
+        self.users = 0
 
 
 _guard = _Guard()

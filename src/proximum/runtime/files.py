@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:
-    """The file that `path` names, through any link, if one can be written there."""
+    """Return the file that `path` names, through any link, if one can be written there."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise OSError(f"{path} is not a regular file. Give the name of a file to write.")
@@ -52,5 +52,6 @@ def needing_room(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def _not_written(path: str | os.PathLike[str], error: OSError) -> OSError:
+    """Return `error` reworded to name the user's file, not the draft."""
     message = f"Could not write {path} ({error.strerror}); any earlier file is intact."
     return OSError(error.errno, message)

@@ -24,7 +24,9 @@ def tracked(results: Iterable[T], total: int | None, label: str) -> Iterator[T]:
 @contextmanager
 def steps(label: str, expected: int | None) -> Iterator[Callable[[], None]]:
     """Yield a function to call after each step. A bar appears after `PATIENCE` seconds."""
-    wanted, started, done = _wanted(), time.monotonic(), 0
+    wanted = _wanted()
+    started = time.monotonic()
+    done = 0
     bar: Any = None
 
     def step() -> None:
@@ -35,11 +37,7 @@ def steps(label: str, expected: int | None) -> Iterator[Callable[[], None]]:
                 bar.total += expected
             bar.update()
         elif wanted and time.monotonic() - started > PATIENCE:
-            from tqdm import tqdm
-
-            layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left" if expected else None
-            total = expected and max(expected, done)
-            bar = tqdm(total=total, initial=done, desc=label, bar_format=layout, leave=False)
+            bar = _new_bar(label, expected, done)
 
     try:
         yield step
@@ -48,7 +46,18 @@ def steps(label: str, expected: int | None) -> Iterator[Callable[[], None]]:
             bar.close()
 
 
+def _new_bar(label: str, expected: int | None, done: int) -> Any:
+    """Return a bar with the time left, or a bare count if the number of steps is unknown."""
+    from tqdm import tqdm
+
+    if not expected:
+        return tqdm(initial=done, desc=label, leave=False)
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
+    return tqdm(total=max(expected, done), initial=done, desc=label, bar_format=layout, leave=False)
+
+
 def _wanted() -> bool:
+    """Return whether to show bars: as set, or else in a terminal or a notebook."""
     if (choice := setting("progress")) is not None:
         return bool(choice)
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")

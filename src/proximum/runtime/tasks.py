@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 def spans(n: int, size: float) -> list[slice]:
-    """Cut range(n) into consecutive slices of `size`."""
+    """Return the consecutive slices of `size` that cover range(n)."""
     step = max(1, int(size))
     return [slice(start, min(start + step, n)) for start in range(0, n, step)]
 
@@ -50,7 +50,7 @@ def each(
 def each_delayed(
     task: Callable[..., T], shared: Sequence[Any], parts: Sequence[Any]
 ) -> Iterator[T]:
-    """The same for items that Dask has yet to compute. On a cluster they never come here."""
+    """Yield as `each` does, for items that Dask has yet to compute. A cluster keeps them."""
     if (client := setting("client")) is None:
         return (task(*shared, part.compute()) for part in parts)
     job = cluster.Job(client, partial(_under, _task_settings(), task, *shared))
@@ -58,7 +58,7 @@ def each_delayed(
 
 
 def checkpoint() -> None:
-    """In a long task: stop if nobody waits for the result any more, as after Ctrl-C."""
+    """Stop a long task if nobody waits for the result any more, as after Ctrl-C."""
     if (dropped := setting("dropped")) is not None and dropped.is_set():
         raise CancelledError
 
@@ -66,7 +66,7 @@ def checkpoint() -> None:
 def fill(
     task: Callable[..., None], shared: Sequence[Any], items: Sequence[Any], out: T, label: str
 ) -> T:
-    """Have ``task(*shared, item, out[item])`` write each part of the array `out`.
+    """Return the array `out`, with each part written by ``task(*shared, item, out[item])``.
 
     Items are slices or tuples of slices. Threads write in place; workers send their part back.
     """
@@ -82,18 +82,20 @@ def fill(
 def fill_here(
     task: Callable[..., None], shared: Sequence[Any], items: Sequence[Any], out: T, label: str
 ) -> T:
+    """Return `out` as `fill` does, but never through a cluster."""
     with here():
-        deque(each(partial(_in_place, task, out), shared, items, label), maxlen=0)
+        for _ in each(partial(_in_place, task, out), shared, items, label):
+            pass
     return out
 
 
 def here() -> AbstractContextManager[None]:
-    """Keep tasks on this machine, for work that takes less time than its data would to travel."""
+    """Return a block whose tasks stay on this machine, for work that is not worth the trip."""
     return local(client=None)
 
 
 def interruptible(function: Callable[[], T]) -> T:
-    """Run one long library call aside, so that this thread still answers Ctrl-C.
+    """Return ``function()``, run aside so that this thread still answers Ctrl-C.
 
     The call must release the GIL, as numpy.linalg does and scipy.linalg does not.
     """
@@ -111,15 +113,17 @@ def interruptible(function: Callable[[], T]) -> T:
 
 @cache
 def _pool(size: int) -> ThreadPoolExecutor:
+    """Return the one pool of that size, which all calls share."""
     return ThreadPoolExecutor(size, thread_name_prefix="proximum")
 
 
 def _task_settings() -> dict[str, Any]:
-    """Settings do not follow a task to its thread or worker by themselves."""
+    """Return the settings for a task, which do not follow it to its thread or worker unaided."""
     return {"memory": setting("memory"), "n_jobs": 1, "client": None, "progress": False}
 
 
 def _from_cluster(trips: Iterable[cluster.Trip], width: int) -> Iterator[Any]:
+    """Yield the results of the trips one by one, in order."""
     for results in _in_order(trips, width):
         yield from results
 
@@ -127,7 +131,7 @@ def _from_cluster(trips: Iterable[cluster.Trip], width: int) -> Iterator[Any]:
 def _in_order(
     futures: Iterable[Any], width: int, on_end: Callable[[], None] = lambda: None
 ) -> Iterator[Any]:
-    """Keep a few tasks ahead of the reader, so that unread results cannot pile up."""
+    """Yield each future's result, with so few started ahead that results cannot pile up."""
     pending: deque[Any] = deque()
     try:
         for future in futures:
@@ -143,16 +147,20 @@ def _in_order(
 
 
 def _under(settings: dict[str, Any], task: Callable[..., T], *arguments: Any) -> T:
+    """Return the result of a task that runs under `settings`."""
     with local(**settings):
         checkpoint()
         return task(*arguments)
 
 
 def _in_place(task: Callable[..., None], out: Any, *arguments: Any) -> None:
-    task(*arguments, out[arguments[-1]])
+    """Have a task write its item's part of `out`."""
+    *shared, item = arguments
+    task(*shared, item, out[item])
 
 
 def _apart(task: Callable[..., None], *arguments: Any) -> Any:
+    """Return the part that a task writes into an array of its own, for a worker to send back."""
     import numpy as np
 
     *shared, (item, shape, dtype) = arguments
@@ -162,7 +170,7 @@ def _apart(task: Callable[..., None], *arguments: Any) -> Any:
 
 
 def _forget_parent() -> None:
-    """A forked child has neither the parent's threads nor its connection to the cluster."""
+    """Drop the pools and the cluster: a forked child has neither threads nor connections."""
     _pool.cache_clear()
     if setting("client") is not None:
         config(client=None)

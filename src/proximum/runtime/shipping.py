@@ -8,7 +8,7 @@ import io
 import pickle
 import weakref
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 Shipment = list[Any]
 
@@ -31,37 +31,46 @@ class _Parcel:
         return _Parcel, (self.data,)
 
 
-# By the ids of the resident and the client: the future of its parcel, and the residents inside it.
-_sent: dict[tuple[int, str], tuple[Any, list[Resident]]] = {}
+class _Sent(NamedTuple):
+    """A resident that is on a cluster: the future of its parcel, and the residents inside it."""
+
+    future: Any
+    inside: list[Resident]
+
+
+_sent: dict[tuple[int, str], _Sent] = {}  # by the ids of the resident and the client
 
 
 def ship(client: Any, resident: Resident) -> Shipment:
-    """Give every worker a resident, unless the cluster still holds it."""
+    """Return the shipment of a resident, sent to every worker unless the cluster still holds it."""
     key = id(resident), client.id
     if key not in _sent:
         weakref.finalize(resident, _sent.pop, key, None).atexit = False
-    if key not in _sent or _sent[key][0].status != "finished":
+    if key not in _sent or _sent[key].future.status != "finished":
         parcel, inside = _pack(resident)
-        _sent[key] = client.scatter(parcel, broadcast=True, hash=False), inside
+        _sent[key] = _Sent(client.scatter(parcel, broadcast=True, hash=False), inside)
     future, inside = _sent[key]
     return [future, *(ship(client, part) for part in inside)]
 
 
 def ship_for_one_task(client: Any, content: Any) -> tuple[Shipment, int]:
-    """The shipment of what a single task needs, and its bytes."""
+    """Return the shipment of what a single task needs, and its bytes."""
     parcel, inside = _pack(content)
     first = parcel if len(parcel.data) < _INLINE_BYTES else client.scatter(parcel, hash=False)
     return [first, *(ship(client, part) for part in inside)], len(parcel.data)
 
 
 def unpack(shipment: Shipment) -> Any:
-    parcel, inside = shipment[0], shipment[1:]
+    """Return the object that was shipped, with its residents in place."""
+    parcel, *inside = shipment
     if not hasattr(parcel, "content"):  # if threads race, all get the first one's copy
         parcel.__dict__.setdefault("content", _Unpickler(parcel.data, inside).load())
     return parcel.content
 
 
 class _Unpickler(pickle.Unpickler):
+    """Reads a parcel, and takes each resident from its own shipment."""
+
     def __init__(self, data: bytes, inside: list[Shipment]) -> None:
         super().__init__(io.BytesIO(data))
         self.inside = inside
@@ -71,6 +80,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _pack(content: Any) -> tuple[_Parcel, list[Resident]]:
+    """Return the parcel of `content`, and the residents that were left out of it."""
     file = io.BytesIO()
     pickler = _pickler_class()(file)
     pickler.content, pickler.inside = content, []
@@ -80,6 +90,7 @@ def _pack(content: Any) -> tuple[_Parcel, list[Resident]]:
 
 @cache
 def _pickler_class() -> Any:
+    """Return a pickler that writes a number in place of each resident inside its content."""
     import cloudpickle  # comes with Dask, and knows the classes that a notebook defines
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
