@@ -9,7 +9,7 @@ demo: .venv/has-proximum
 	$(BIN)/proximum report --demo --out demo/report.html
 
 test: .venv/has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n auto --dist loadfile
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
