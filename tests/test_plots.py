@@ -18,7 +18,7 @@ from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
 
 import proximum
-from proximum.plots import heatmap, maps, network
+from proximum.plots import embedding_map, heatmap, network
 from proximum.plots.colors import GREY, PALE, PALETTE
 
 VIEWS = ["heatmap", "mds", "network"]
@@ -202,7 +202,7 @@ def test_samples_are_announced_and_keep_their_colours(monkeypatch):
     monkeypatch.setattr(heatmap, "_MOST_ROWS", 40)
     monkeypatch.setattr(network, "_MOST_ROWS", 40)
     monkeypatch.setattr(network, "_MOST_LINKS", 50)
-    monkeypatch.setattr(maps, "_MOST_POINTS", 40)
+    monkeypatch.setattr(embedding_map, "_MOST_POINTS", 40)
     halves, half = groups_of(1500, 3000), np.arange(3000) // 1500
     matrix, scatter, graph = drawn = [draw(halves, view, color=half) for view in VIEWS]
     assert all("40 rows sampled from 3,000" in title(ax) for ax in drawn)
@@ -217,7 +217,7 @@ def test_samples_are_announced_and_keep_their_colours(monkeypatch):
 def test_mds_embeds_a_sample_where_products_are_slow(monkeypatch):
     oob = forest(150, kind="oob")
     rows = oob._sample_rows(40)
-    monkeypatch.setattr(proximum.Proximity.sample, "__defaults__", (40,))
+    monkeypatch.setattr(proximum.Proximity._sample, "__defaults__", (40,))
     monkeypatch.setattr(proximum.Proximity._sample_rows, "__defaults__", (40,))
     ax = draw(oob, "mds", color=y)
     assert_array_equal(points(ax), proximum.embedding(oob.subset(rows)).coordinates)

@@ -9,7 +9,7 @@ from proximum.construct.inputs import checked
 from proximum.core.proximity import require_dense
 from proximum.forms.form import Form, positions
 from proximum.geometry import gower
-from proximum.types import Floats
+from proximum.types import Floats, Transform
 
 
 def as_dissimilarity(prox: Any, *, transform: str = "sqrt", n_jobs: int | None = None) -> Floats:
@@ -35,7 +35,7 @@ def as_dissimilarity(prox: Any, *, transform: str = "sqrt", n_jobs: int | None =
            [0.5, 0. ]])
     """
     prox = checked(prox)
-    runtime.check_choice(transform, "transform", gower.TRANSFORMS)
+    runtime.check_choice(transform, "transform", Transform)
     require_dense(len(prox), 1, "The distance matrix")
     with runtime.threads(n_jobs):
         form = gower.similarity(prox, "sqrt", "A distance matrix")

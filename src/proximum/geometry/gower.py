@@ -3,6 +3,8 @@
 The Gower matrix −½ J D² J is then ½ JKJ, so K's own products serve all of geometry.
 """
 
+from typing import Literal
+
 import numpy as np
 
 from proximum import runtime
@@ -11,59 +13,70 @@ from proximum.forms.derived import Derived, Mapped, Normalised
 from proximum.forms.form import Form, positions
 from proximum.forms.leaves import Leaves
 from proximum.forms.properties import SIMILARITY
-from proximum.types import Array, Floats, Rows
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import Array, Floats, Rows, Transform
 
-TRANSFORMS = ("sqrt", "linear")
+_ROWS_PER_STEP = 64  # of centring in place, which bounds its temporary arrays
 
 
-def similarity(prox: Proximity, transform: str, job: str) -> Form:
-    runtime.check_choice(transform, "transform", TRANSFORMS)
+def similarity(prox: Proximity, transform: Transform, job: str) -> Form:
+    """Return the similarity K that gives the distances of `prox`. Refusals name the `job`."""
+    runtime.check_choice(transform, "transform", Transform)
     prox._require_defined(job)
     if prox._form.properties.is_distance:
         return _NegativeSquare(prox._form)
     form = comparable(prox)
     if pair := too_similar(form):
-        raise ValueError(
+        raise ValueRefusal(
             f"The rows at positions {pair[0]} and {pair[1]} are more similar to each other than "
-            "to themselves, which gives a negative squared distance. Repair with make_psd()."
+            "to themselves, which gives a negative squared distance.",
+            "Repair with make_psd().",
         )
     if transform == "sqrt":
         return form
     diagonal = form.diagonal()
     top = float(diagonal.max())
-    return _Squaring(form if diagonal.min() == top else _Levelled(form, top), top)
+    if diagonal.min() != top:
+        form = _Levelled(form, top)
+    return _Squaring(form, top)
 
 
 def comparable(prox: Proximity) -> Form:
-    """The matrix on a scale where entries of different rows can be set against each other."""
+    """Return the matrix on a scale where entries of different rows can be compared."""
     form = prox._form.with_source_diagonal()
     return Normalised(form) if form.properties.needs_unit_diagonal else form
 
 
-def times(form: Form, centred_columns: Floats) -> Floats:
-    """The Gower matrix times columns that sum to 0."""
-    products = form.times(np.ascontiguousarray(centred_columns))
+def times(form: Form, centred_columns: Floats, *, order: Literal["K", "F"] = "K") -> Floats:
+    """Return the Gower matrix times columns that sum to 0.
+
+    With ``order="F"`` each column of the result is contiguous, which makes a few long columns
+    much quicker to centre.
+    """
+    products = np.asarray(form.times(np.ascontiguousarray(centred_columns)), order=order)
     products -= products.mean(axis=0)
-    return products / 2
+    products /= 2
+    return products
 
 
 def centred(matrix: Floats) -> Floats:
-    """½ JKJ, in place."""
+    """Return the Gower matrix ½ JKJ, written over the dense similarity K."""
     means = matrix.mean(axis=1)
-    means -= means.mean() / 2
-    for span in runtime.spans(len(matrix), 64):
+    means -= means.mean() / 2  # the row and the column each put back half of the grand mean
+    for span in runtime.spans(len(matrix), _ROWS_PER_STEP):
         matrix[span] = (matrix[span] - (means[span, None] + means)) / 2
     return matrix
 
 
 def total_variation(form: Form, row_means: Floats, job: str) -> float:
-    """The trace of the Gower matrix, which must not be 0."""
+    """Return the trace of the Gower matrix, and refuse the `job` if it is 0."""
     diagonal = form.diagonal()
     trace = float((diagonal - row_means).sum()) / 2
     if not trace > 1e-13 * np.abs(diagonal).sum():
-        raise ValueError(
+        raise ValueRefusal(
             f"{job} needs rows that differ, but the matrix is constant: no tree separates any "
-            "of them. Grow deeper trees, or give other rows."
+            "of them.",
+            "Grow deeper trees, or give other rows.",
         )
     return trace
 
@@ -73,13 +86,14 @@ def row_means(form: Form) -> Floats:
 
 
 def squared_distances(form: Form, diagonal: Floats, rows: Rows, first: int = 0) -> Floats:
+    """Return the squared distances from `rows` to the rows from `first` on."""
     out = np.add.outer(diagonal[rows] / 2, diagonal[first:] / 2)
     out -= form.values(rows, first)
     return out
 
 
 def too_similar(form: Form) -> tuple[int, int] | None:
-    """A pair whose squared distance is negative beyond rounding."""
+    """Return a pair whose squared distance is negative beyond rounding, or None."""
     if form.properties.gives_distances:
         return None
     shared = form, form.diagonal()
@@ -88,19 +102,27 @@ def too_similar(form: Form) -> tuple[int, int] | None:
 
 
 def _too_similar(form: Form, diagonal: Floats, span: slice) -> tuple[int, int] | None:
-    rows, rounding = positions(span), 1e-6 * np.abs(diagonal).max()
-    if form.is_sparse and diagonal.min() >= 0:
+    """Return the first pair of the span's rows with a negative squared distance, if any."""
+    rows = positions(span)
+    rounding = 1e-6 * np.abs(diagonal).max()
+    if form.is_sparse and diagonal.min() >= 0:  # then a pair at 0 cannot be at fault
         block = form.whole_rows(rows)
-        own = block.by_entry(rows)
-        bad = (diagonal[own] + diagonal[block.indices]) / 2 - block.data / form.divisor < -rounding
-        pairs = np.c_[own[bad], block.indices[bad]]
-    else:
-        bad = squared_distances(form, diagonal, rows, span.start) < -rounding
-        pairs = np.argwhere(bad) + span.start if bad.any() else np.empty((0, 2))
-    return (int(pairs[0, 0]), int(pairs[0, 1])) if len(pairs) else None
+        own, other = block.by_entry(rows), block.indices
+        negative = (diagonal[own] + diagonal[other]) / 2 - block.data / form.divisor < -rounding
+        if not negative.any():
+            return None
+        entry = negative.argmax()
+        return int(own[entry]), int(other[entry])
+    negative = squared_distances(form, diagonal, rows, span.start) < -rounding
+    if not negative.any():
+        return None
+    row, column = np.argwhere(negative)[0] + span.start
+    return int(row), int(column)
 
 
 class _NegativeSquare(Mapped):
+    """The similarity −D², which gives back the distances D of its source."""
+
     def apply(self, raw: Array) -> Floats:
         return -(raw * raw)
 

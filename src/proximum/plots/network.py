@@ -14,8 +14,8 @@ from proximum.core.proximity import Proximity
 from proximum.explain.communities import communities, graph
 from proximum.plots import canvas
 from proximum.plots.colors import GREY, by_category, coloring
+from proximum.plots.embedding_map import scatter
 from proximum.plots.layout import layout
-from proximum.plots.maps import scatter
 from proximum.plots.sampling import linked_sample
 from proximum.types import Floats
 

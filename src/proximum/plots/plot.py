@@ -1,7 +1,7 @@
 """Choose the picture for an object."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
 
@@ -14,26 +14,38 @@ from proximum.inference.n_trees_required import TreesRequired
 from proximum.inference.permanova import PermanovaResult
 from proximum.inference.protest import ProtestResult
 from proximum.inference.stability import Stability
-from proximum.plots import nulls, refits
+from proximum.plots import nulls, tree_noise
+from proximum.plots.embedding_map import embedded, mds
 from proximum.plots.heatmap import heatmap
-from proximum.plots.maps import embedded, mds
 from proximum.plots.network import network
+from proximum.runtime.refusals import TypeRefusal, ValueRefusal
+from proximum.types import ByRow, ProximityLike, View
+
+Result: TypeAlias = (
+    Embedding
+    | MantelResult
+    | ProtestResult
+    | PermanovaResult
+    | Stability
+    | TreesRequired
+    | Comparison
+)
 
 _RESULTS: dict[type, Callable[[Any, Axes | None], Axes]] = {
     MantelResult: nulls.mantel,
     ProtestResult: nulls.protest,
     PermanovaResult: nulls.permanova,
-    Stability: refits.stability,
-    TreesRequired: refits.trees_required,
-    Comparison: refits.comparison,
+    Stability: tree_noise.stability,
+    TreesRequired: tree_noise.trees_required,
+    Comparison: tree_noise.comparison,
 }
 
 
 def plot(
-    obj: Any,
-    view: str | None = None,
+    obj: ProximityLike | Result,
+    view: View | None = None,
     *,
-    color: Any = None,
+    color: ByRow | None = None,
     threshold: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -59,39 +71,62 @@ def plot(
     Returns
     -------
     matplotlib.axes.Axes
+        The axes that hold the picture.
+
+    Raises
+    ------
+    TypeError
+        If `obj` has no picture, or `ax` is not one Matplotlib axes.
+    ValueError
+        If an option does not apply to the picture, or the view cannot show this matrix.
+
+    See Also
+    --------
+    embedding : The coordinates that "mds" draws.
+    communities : The groups that colour "network".
 
     Examples
     --------
+    >>> import proximum
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = RandomForestClassifier(random_state=0).fit(X, y)
     >>> ax = proximum.plot(proximum.as_proximity(model, X), "mds", color=y)
-    >>> ax.get_xlabel()
-    'Axis 1 (...% of the variation)'
-    >>> ax.figure.savefig("map.png")
+    >>> ax.get_title()
+    'Map of 150 rows'
     """
     if ax is not None and not isinstance(ax, Axes):
-        raise TypeError(f"`ax` must be one Matplotlib axes, not {type(ax).__name__}.")
+        raise TypeRefusal(f"`ax` must be one Matplotlib axes, not {type(ax).__name__}.")
     what = type(obj).__name__
     if draw := _RESULTS.get(type(obj)):
         _refuse_options(what, view=view, color=color, threshold=threshold)
         return draw(obj, ax)
     if isinstance(obj, Embedding):
-        _refuse_options(what, view=None if view == "mds" else view, threshold=threshold)
+        if view != "mds":
+            _refuse_options(what, view=view)
+        _refuse_options(what, threshold=threshold)
         return embedded(obj, color, ax)
     if not (hasattr(obj, "shape") or isinstance(obj, list | tuple)):
-        raise TypeError(
-            f"plot() cannot draw {what}. Give it a proximity, a square matrix, an embedding, or "
-            "the result of a test, stability(), n_trees_required() or compare()."
+        raise TypeRefusal(
+            f"plot() cannot draw {what}.",
+            "Give it a proximity, a square matrix, an embedding, or the result of a test, "
+            "stability(), n_trees_required() or compare().",
         )
     view = "heatmap" if view is None else view
-    runtime.check_choice(view, "view", ("heatmap", "mds", "network"))
+    runtime.check_choice(view, "view", View)
     prox = checked(obj, "obj", symmetric=view != "heatmap")
     if view == "network":
         return network(prox, color, threshold, ax)
     if threshold is not None:
-        raise ValueError(f"`threshold` is for the view 'network', not {view!r}. Leave it out.")
-    return (heatmap if view == "heatmap" else mds)(prox, color, ax)
+        raise ValueRefusal(f"`threshold` is for the view 'network', not {view!r}.", "Leave it out.")
+    if view == "mds":
+        return mds(prox, color, ax)
+    return heatmap(prox, color, ax)
 
 
-def _refuse_options(what: str, **options: Any) -> None:
+def _refuse_options(what: str, **options: object) -> None:
+    """Refuse any of the options that is given, as the plot of `what` has no use for it."""
     for name, value in options.items():
         if value is not None:
-            raise ValueError(f"`{name}` does not apply to the plot of {what}. Leave it out.")
+            raise ValueRefusal(f"`{name}` does not apply to the plot of {what}.", "Leave it out.")
