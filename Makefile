@@ -15,6 +15,8 @@ lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	.ci/readme-example >.venv/readme_example.py
+	$(BIN)/mypy .venv/readme_example.py
 	$(BIN)/lint-imports
 
 bench: .venv/has-bench
