@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.pipeline import make_pipeline
 
 import proximum
 from proximum.reporting import analysis, significance
@@ -187,3 +189,56 @@ def test_zero_padded_numbers_do_not_become_labels_in_silence(loans, run):
     loans.assign(term=loans["term"].map("{:03}".format)).to_csv("loans.csv", index=False)
     assert "for their leading zeros: 'term'." in run("embed loans.csv").out
     assert "leading zeros" not in run("embed loans.csv --text term").out
+
+
+def written():
+    return Path("report.html").read_text("utf-8") + Path("numbers.json").read_text("utf-8")
+
+
+@pytest.fixture
+def personal(loans):
+    """The loans with three columns that no model uses. Each of their values holds "private"."""
+    table = loans.assign(
+        name=[f"Private Person {row}" for row in loans.index],
+        email=[f"private{row}@example.org" for row in loans.index],
+        clerk="private clerk",
+    )
+    table.to_csv("loans.csv", index=False)
+    return table
+
+
+@pytest.mark.parametrize("models", ["", "--model a.joblib --against b.joblib"])
+def test_unused_columns_are_named_but_their_values_are_not_written(personal, report, models):
+    save_forest(personal, "a.joblib")
+    save_forest(personal, "b.joblib", seed=1)
+    numbers = report(f"loans.csv --target outcome --id loan --audit sex {models}")
+    left_out = {column["name"] for column in numbers["table"]["columns"] if column["left_out"]}
+    assert left_out >= {"name", "email", "clerk"}
+    assert "private" not in written().lower()
+    assert ("north" in written()) == ("region" not in left_out)
+    for value in ("L149", '"good"', '"m"', str(personal["income"][0])):
+        assert value in written()
+
+
+def test_columns_that_a_pipeline_drops_are_not_written(personal, report):
+    chosen = make_column_transformer(("passthrough", INPUTS))
+    model = make_pipeline(chosen, RandomForestClassifier(60, random_state=0))
+    joblib.dump(model.fit(personal.drop(columns="outcome"), personal["outcome"]), "m.joblib")
+    report("loans.csv --target outcome --model m.joblib")
+    assert "private" not in written().lower()
+
+
+def test_notes_quote_nothing_from_outside_the_columns_in_use(personal, report):
+    city = ["Privateville"] * (len(personal) - 1) + ["Privateville."]
+    table = personal.assign(city=city).to_csv(index=False)
+    Path("loans.csv").write_text(f"Loans of a private client\n{table}")
+    save_forest(personal, "m.joblib")
+    report("loans.csv --target outcome --model m.joblib")
+    assert "private" not in written().lower()
+
+
+def test_an_audit_of_the_training_outcome_is_no_finding_either_way(loans, report):
+    save_forest(loans, "m.joblib", target="coin")
+    numbers = report("loans.csv --audit coin --model m.joblib")
+    assert "trained on it" in numbers["audit"][0]["omitted"]
+    assert "could not be audited" in finding(numbers, "audit")[0]["text"]

@@ -5,9 +5,10 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from proximum.reporting import points
+from proximum.reporting import analysis, map_data
 
 SCRIPT = "</script><script>window.ran = 1</script>"
 IMAGE = "<img src=x onerror='window.ran = 1'>"
@@ -84,9 +85,74 @@ def test_the_page_works_alone_and_runs_no_text(page, loans):
 
 
 def test_a_page_that_would_be_too_large_draws_fewer_rows(loans, report, monkeypatch):
-    monkeypatch.setattr(points, "_MOST_BYTES", 6_000)
+    monkeypatch.setattr(map_data, "_MOST_BYTES", 6_000)
     numbers = report("loans.csv --target outcome")
     drawn = embedded()
     assert len(json.dumps(drawn, separators=(",", ":"))) <= 6_000
     assert {row["position"] for row in numbers["outliers"]["rows"]} < set(drawn["positions"])
     assert f"a sample of {len(drawn['ids'])} is drawn" in Path("report.html").read_text("utf-8")
+
+
+# The colour at the middle of each dot that no other dot covers, with the dot's label.
+DOTS = """() => {
+  const column = data.columns[select.value];
+  const apart = (a, b) => a === b || Math.hypot(a[0] - b[0], a[1] - b[1]) > 7;
+  return places.flatMap((place, at) => places.every(other => apart(place, other))
+    ? [[column.labels[column.codes[at]], [...context.getImageData(...place, 1, 1).data]]]
+    : []);
+}"""
+
+
+def colours_by_label(page):
+    colours = {}
+    for label, colour in page.evaluate(DOTS):
+        colours.setdefault(label, set()).add(tuple(colour))
+    return colours
+
+
+def legend_colours(key):
+    """Return the opaque colours of a legend's dot, or along its bar."""
+    background = key.locator("i").evaluate("swatch => swatch.style.background")
+    found = re.findall(r"rgb\((\d+), (\d+), (\d+)\)", background)
+    return [(*map(int, colour), 255) for colour in found]
+
+
+def test_common_extremes_have_the_colours_at_the_ends_of_the_legend(loans, run, page):
+    fees = np.random.default_rng(1).normal(1, 5, len(loans)).clip(0, 4.5).round(2)
+    loans.assign(fees=fees).to_csv("loans.csv", index=False)
+    assert run("report loans.csv --target outcome").status == 0
+    page.goto(Path("report.html").resolve().as_uri())
+    page.select_option("#colour", label="fees")
+    bar, dots = legend_colours(page.locator("#legend span")), colours_by_label(page)
+    assert page.inner_text("#legend").split()[:2] == ["0", "4.5"]
+    assert (dots["0"], dots["4.5"]) == ({bar[0]}, {bar[-1]})
+
+
+@pytest.mark.parametrize("leave_by", ["a link within the page", "another page"])
+def test_after_going_back_the_selector_the_legend_and_the_dots_agree(loans, run, page, leave_by):
+    assert run("report loans.csv --target outcome").status == 0
+    Path("other.html").write_text("<p>Another page</p>")
+    page.goto(Path("report.html").resolve().as_uri())
+    if leave_by == "another page":
+        page.select_option("#colour", label="region")
+        page.goto(Path("other.html").resolve().as_uri())
+    else:
+        page.click("nav a[href='#map']")
+        page.select_option("#colour", label="region")
+    page.go_back()
+    page.evaluate("new Promise(done => setTimeout(done, 200))")  # forms are restored last
+    keys = page.locator("#legend span").all()
+    legend = {key.inner_text(): set(legend_colours(key)) for key in keys}
+    assert set(legend) == set(loans[page.inner_text("#colour option:checked")])
+    assert colours_by_label(page) == legend
+
+
+def test_a_community_that_is_not_drawn_shifts_no_colours(loans, report, monkeypatch):
+    monkeypatch.setattr(map_data, "_MOST_POINTS", 0)
+    monkeypatch.setattr(analysis, "LISTED", 1)
+    numbers = report("loans.csv --target income")
+    drawn = embedded()
+    communities = [numbers["rows"]["community"][at] for at in drawn["positions"]]
+    assert len(set(communities)) < len(numbers["communities"]["groups"])
+    assert drawn["columns"][0]["codes"] == [number - 1 for number in communities]
+    assert len(drawn["columns"][0]["labels"]) == len(numbers["communities"]["groups"])

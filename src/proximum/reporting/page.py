@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import is_dataclass
 from typing import Any
 
 import jinja2
@@ -9,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 import proximum
+from proximum.core.display import counted
 from proximum.reporting.analysis import LISTED, Report
-from proximum.reporting.findings import count, percent
-from proximum.reporting.kinds import shown
-from proximum.reporting.points import points
+from proximum.reporting.map_data import map_data
+from proximum.reporting.number_formats import fixed, percent, shown
 
 _SHOWN_COLUMNS = 12
 
 
 def to_html(report: Report) -> str:
-    """The page holds its own styles, script and images, and escapes all that it is given."""
+    """Return a page that holds its own styles, script and images, and escapes all text."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("proximum.reporting"),
         autoescape=True,
@@ -29,19 +30,19 @@ def to_html(report: Report) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {
         "percent": percent,
-        "count": count,
+        "count": counted,
         "shown": shown,
         "whole": "{:,}".format,
-        "fixed": lambda value, digits=3: "n/a" if pd.isna(value) else f"{value:,.{digits}f}",
+        "fixed": fixed,
     }
     study = report.study
     first = [study.target] if study.target else []
     columns = list(dict.fromkeys([*first, *study.forest.columns]))
     return environment.get_template("report.html").render(
-        report.numbers,
+        _sections(report),
         findings=report.findings,
         images=report.images,
-        points=points(report),
+        points=map_data(report),
         cells=study.table[columns[:_SHOWN_COLUMNS]],
         n_hidden=max(0, len(columns) - _SHOWN_COLUMNS),
         listed=LISTED,
@@ -51,18 +52,26 @@ def to_html(report: Report) -> str:
 
 
 def to_json(report: Report) -> str:
-    """Strict JSON: a number that is not defined is null."""
+    """Return strict JSON, in which a number that is not defined is null."""
     content = {
         "version": proximum.__version__,
         "seed": report.study.seed,
         "findings": [finding._asdict() for finding in report.findings],
-        **report.numbers,
+        **_sections(report),
         "rows": report.rows.to_dict("list"),
     }
     return json.dumps(_plain(content), indent=1, allow_nan=False) + "\n"
 
 
+def _sections(report: Report) -> dict[str, object]:
+    """Return the record of each section that the report has, by name."""
+    return {name: record for name, record in vars(report.numbers).items() if record is not None}
+
+
 def _plain(value: Any) -> Any:
+    """Return `value` in the types that JSON has."""
+    if is_dataclass(value):
+        value = vars(value)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

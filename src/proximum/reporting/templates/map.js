@@ -45,10 +45,11 @@ function drawLegend() {
   const { labels, codes, ramp } = column;
   const key = (colour, label) => element("span", swatch("dot", colour), label);
   const keys = [];
-  if (!ramp) {
-    keys.push(...labels.slice(0, PALETTE.length).map((label, at) => key(PALETTE[at], label)));
+  if (!ramp || labels.length < 2) {
+    const named = labels.slice(0, PALETTE.length);
+    keys.push(...named.map((label, code) => key(colourOf(column, code), label)));
     if (labels.length > PALETTE.length) keys.push(key(OTHER, "other"));
-  } else if (labels.length) {
+  } else {
     const bar = swatch("ramp", `linear-gradient(90deg, ${[0, 25, 50, 75, 100].map(rampColour)})`);
     keys.push(element("span", labels[0], bar, `${labels.at(-1)} (by rank)`));
   }
@@ -82,17 +83,21 @@ function draw() {
   const column = data.columns[select.value];
   const radius = places.length > 1500 ? 2.2 : canvas.clientWidth < 500 ? 3 : 4;
   context.clearRect(0, 0, canvas.clientWidth, canvas.clientHeight);
-  context.globalAlpha = 0.78;
   column.codes.forEach((code, at) => {
     context.fillStyle = colourOf(column, code);
     circle(at, radius);
     context.fill();
   });
   if (chosen >= 0) {
-    Object.assign(context, { globalAlpha: 1, lineWidth: 2, strokeStyle: "#000" });
+    Object.assign(context, { lineWidth: 2, strokeStyle: "#000" });
     circle(chosen, radius + 4);
     context.stroke();
   }
+}
+
+function recolour() {
+  drawLegend();
+  draw();
 }
 
 function choose(at) {
@@ -121,10 +126,10 @@ for (const [label, derived] of [["Found by the report", true], ["Columns", undef
   select.append(group);
 }
 select.value = data.start;
-select.addEventListener("change", () => {
-  drawLegend();
-  draw();
-});
+select.addEventListener("change", recolour);
+// Going back, a browser may restore the selector without a "change". The page asks it not to
+// (autocomplete="off"), and follows the selector where it does all the same.
+addEventListener("pageshow", recolour);
 canvas.addEventListener("pointermove", chooseNearest);
 canvas.addEventListener("pointerdown", chooseNearest);
 for (const link of document.querySelectorAll("[data-position]")) {

@@ -1,16 +1,18 @@
 """Put the library's refusals and warnings before a reader who writes no Python."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_CODE = {r"^X ": "The table ", r"^method='\w+'": "The estimate", r" Pass check_rows=.*": ""}
+from proximum.runtime.refusals import Explained
 
 
-def omitted(refusal: Exception) -> dict[str, str]:
-    """A section that is left out. The cause comes first in a refusal; the rest is about code."""
-    return {"omitted": _without_code(re.split(r"(?<=\.) (?=[A-Z])", str(refusal), maxsplit=1)[0])}
+def reason_of(message: Exception | str) -> str:
+    """Return what an error or a warning finds wrong, without its way out, which is about code."""
+    if isinstance(message, Explained):
+        return message.reason
+    first_line, _, _ = str(message).strip().partition("\n")  # of another library's message
+    return first_line
 
 
 @contextmanager
@@ -20,12 +22,6 @@ def noting(cautions: list[str]) -> Iterator[None]:
         warnings.simplefilter("always", UserWarning)
         yield
     for warning in caught:
-        text = _without_code(str(warning.message).strip().partition("\n")[0])
+        text = reason_of(warning.message)
         if issubclass(warning.category, UserWarning) and text not in cautions:
             cautions.append(text)
-
-
-def _without_code(text: str) -> str:
-    for code, words in _CODE.items():
-        text = re.sub(code, words, text)
-    return text

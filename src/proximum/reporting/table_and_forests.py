@@ -1,14 +1,17 @@
-"""What a report is about."""
+"""What a report is about: a table, the roles of its columns, and the forests."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 import proximum
-from proximum.reporting.kinds import is_classes, shown
+from proximum.reporting.column_types import is_classes
+from proximum.reporting.number_formats import shown
+from proximum.types import Model, Rows
+
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +20,7 @@ class Forest:
 
     origin: str
     file: str | None
-    model: Any
+    model: Model
     X: Any
     columns: list[str]
     proximity: proximum.Proximity
@@ -46,22 +49,29 @@ class Study:
 
     @property
     def classes(self) -> pd.Series | None:
-        """The class of each row, if the target is one of classes."""
+        """Return the class of each row, if the target is one of classes."""
         if self.target is None or not is_classes(self.table[self.target]):
             return None
         return self.table[self.target].astype(object).map(shown)
 
-    def sample(self, size: int) -> NDArray[np.intp]:
-        """The positions of at most `size` rows. Each sample contains the smaller ones."""
+    @property
+    def disclosed(self) -> list[str]:
+        """Return the only columns whose values a report may hold, in the table's order."""
+        allowed = {*self.forest.columns, self.target, self.id, *self.audit}
+        return [name for name in self.table if name in allowed]
+
+    def sample(self, size: int) -> Rows:
+        """Return the positions of at most `size` rows. Each sample contains the smaller ones."""
         return np.sort(np.random.default_rng(self.seed).permutation(len(self.table))[:size])
 
     def caveats(self) -> list[str]:
-        """What was set aside or assumed, briefly enough for a terminal."""
+        """Return what was set aside or assumed, in lines that are brief enough for a terminal."""
         by_reason: dict[str, list[str]] = {}
         for name, reason in self.left_out.items():
             by_reason.setdefault(reason, []).append(repr(name))
-        unused = [
-            f"Left out {', '.join(names[:5])}{', …' * (len(names) > 5)}: {reason}."
-            for reason, names in by_reason.items()
-        ]
+        unused = []
+        for reason, names in by_reason.items():
+            if len(names) > _MOST_NAMED:
+                names = [*names[:_MOST_NAMED], "…"]
+            unused.append(f"Left out {', '.join(names)}: {reason}.")
         return [f"Note: {line}" for line in (*self.notes, *unused, *self.cautions)]
