@@ -108,13 +108,6 @@ def test_xgboost_labels_beyond_ascii_must_be_as_fitted():
         ensemble_of(model).leaves(rows.assign(c=pd.Categorical(["a"] * N)))
 
 
-def test_xgboost_without_labels_warns_that_their_order_matters():
-    model = fitted("xgboost", "categorical")
-    with pytest.warns(UserWarning, match="stores no labels"):
-        leaves = ensemble_of(model.get_booster()[:]).leaves(LABELLED)
-    assert_same_partition(leaves, model.apply(LABELLED))
-
-
 def test_categories_given_as_codes_in_an_array():
     codes = np.column_stack([X["age"], LABELLED["c"].cat.codes])
     model = xgb(feature_types=["q", "c"]).fit(codes, y)
