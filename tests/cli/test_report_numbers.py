@@ -230,11 +230,12 @@ def test_columns_that_a_pipeline_drops_are_not_written(personal, report):
 
 def test_notes_quote_nothing_from_outside_the_columns_in_use(personal, report):
     city = ["Privateville"] * (len(personal) - 1) + ["Privateville."]
-    table = personal.assign(city=city).to_csv(index=False)
+    table = personal.assign(city=city, branch="007").to_csv(index=False)
     Path("loans.csv").write_text(f"Loans of a private client\n{table}")
     save_forest(personal, "m.joblib")
-    report("loans.csv --target outcome --model m.joblib")
+    numbers = report("loans.csv --target outcome --model m.joblib")
     assert "private" not in written().lower()
+    assert "leading zeros: 'branch'" in " ".join(numbers["table"]["notes"])
 
 
 def test_an_audit_of_the_training_outcome_is_no_finding_either_way(loans, report):

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 import proximum
 from proximum.reporting import records, significance
-from proximum.reporting.column_types import kind_of
+from proximum.reporting.column_kinds import kind_of
 from proximum.reporting.findings import Finding, findings
 from proximum.reporting.group_contrasts import traits, typical
 from proximum.reporting.library_messages import reason_of
@@ -105,7 +105,7 @@ def _table(study: Study) -> records.TableFacts:
         name=study.name,
         n_rows=len(study.table),
         columns=columns,
-        notes=study.notes,
+        notes=study.disclosed_notes,
         cautions=study.cautions,
     )
 

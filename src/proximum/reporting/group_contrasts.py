@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from proximum.reporting.column_types import as_numbers, is_classes, kind_of
+from proximum.reporting.column_kinds import as_numbers, is_classes, kind_of
 from proximum.reporting.number_formats import shown
 from proximum.reporting.records import Contrast
 

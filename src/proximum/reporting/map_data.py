@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from proximum.reporting.analysis import Report
-from proximum.reporting.column_types import as_numbers, is_classes, kind_of
+from proximum.reporting.column_kinds import as_numbers, is_classes, kind_of
 from proximum.reporting.number_formats import shown
 from proximum.reporting.records import NamedRow
 from proximum.types import Rows

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import proximum
-from proximum.reporting.column_types import as_numbers, is_classes, is_label, kind_of
+from proximum.reporting.column_kinds import as_numbers, is_classes, is_label, kind_of
 from proximum.reporting.library_messages import noting, reason_of
 from proximum.reporting.records import AboutColumn, Tested, Untested
 from proximum.reporting.table_and_forests import Study

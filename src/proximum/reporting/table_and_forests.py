@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 import proximum
-from proximum.reporting.column_types import is_classes
+from proximum.core.display import counted
+from proximum.reporting.column_kinds import is_classes
 from proximum.reporting.number_formats import shown
 from proximum.types import Model, Rows
 
@@ -31,7 +32,7 @@ class Study:
     """A table with the default index, the roles of its columns, and one or two forests.
 
     `left_out` gives the reason for each unused column. `notes` say how the file was read, and
-    `cautions` what may bear on the findings.
+    quote its text as `repr` does. `cautions` say what may bear on the findings.
     """
 
     name: str
@@ -59,6 +60,23 @@ class Study:
         """Return the only columns whose values a report may hold, in the table's order."""
         allowed = {*self.forest.columns, self.target, self.id, *self.audit}
         return [name for name in self.table if name in allowed]
+
+    @property
+    def disclosed_notes(self) -> list[str]:
+        """Return the notes that a report may hold: those that quote only names of columns.
+
+        The others quote the file, such as a title line or the cells of any column.
+        """
+        kept = [note for note in self.notes if not self._quotes_the_file(note)]
+        if n_withheld := len(self.notes) - len(kept):
+            kept.append(f"Only printed, for quoting the file: {counted(n_withheld, 'note')}.")
+        return kept
+
+    def _quotes_the_file(self, note: str) -> bool:
+        """Return whether a quotation mark is left once the quoted names of columns are gone."""
+        for name in self.table:
+            note = note.replace(repr(name), "")
+        return "'" in note or '"' in note
 
     def sample(self, size: int) -> Rows:
         """Return the positions of at most `size` rows. Each sample contains the smaller ones."""

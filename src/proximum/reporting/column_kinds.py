@@ -1,4 +1,4 @@
-"""The four types of column, and which columns hold classes or names."""
+"""The four kinds of column, and which columns hold classes or names."""
 
 import pandas as pd
 
