@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from functools import cache
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import catboost
@@ -10,18 +11,18 @@ import imblearn.ensemble as imb
 import lightgbm
 import numpy as np
 import pandas as pd
+import pytest
 import quantile_forest
-import sksurv.ensemble as surv
 import xgboost
-from numpy.testing import assert_array_equal
-from scipy import sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, special
 from sklearn import ensemble as sk
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeRegressor
-from sksurv.tree import SurvivalTree
-from sksurv.util import Surv
+
+from proximum.engines import ensemble_of
 
 N = 160
 COLUMNS = ["age", "net income", "c", "d", "e"]
@@ -50,7 +51,10 @@ def target(kind):
         "number": signal,
         "binary": (signal > 1).astype(int),
         "classes": np.digitize(signal, [0, 2]),
-        "survival": Surv.from_arrays(np.arange(N) % 4 > 0, np.exp(signal / 2)),
+        "survival": np.array(
+            list(zip(np.arange(N) % 4 > 0, np.exp(signal / 2), strict=True)),
+            [("event", bool), ("time", float)],
+        ),
     }[kind]
 
 
@@ -60,6 +64,38 @@ def assert_same_partition(ours, theirs):
     assert ours.shape == theirs.shape
     for mine, own in zip(ours, theirs, strict=True):
         assert_array_equal(pd.factorize(mine)[0], pd.factorize(own)[0])
+
+
+def raw_answers(ensemble, X):
+    """The base plus what each row's leaves add."""
+    outputs, leaves = ensemble.outputs(), ensemble.leaves(X)
+    total = np.tile(outputs.base, (leaves.shape[1], 1))
+    trees = zip(outputs.values, outputs.first, leaves, ensemble.n_leaves, strict=True)
+    for values, first, codes, n_leaves in trees:
+        assert len(values) == n_leaves
+        total[:, first : first + values.shape[1]] += values[codes]
+    return total
+
+
+def assert_outputs_predict(model, X):
+    ensemble = ensemble_of(model)
+    outputs = ensemble.outputs()
+    inverse = {
+        "identity": lambda raw: raw,
+        "log": np.exp,
+        "logit": special.expit,
+        "softmax": lambda raw: special.softmax(raw, axis=1),
+    }[outputs.link]
+    if hasattr(model, "predict_proba"):
+        first = 1 if len(model.classes_) == 2 else 0
+        assert list(outputs.classes) == list(model.classes_[first:])
+        own = model.predict_proba(X)[:, first:]
+    else:
+        assert outputs.classes is None
+        own = -model.score_samples(X) if hasattr(model, "score_samples") else model.predict(X)
+    tolerance = 1e-5 if ensemble.name.startswith("XGB") else 1e-10  # XGBoost adds in float32
+    ours = inverse(raw_answers(ensemble, X))
+    assert_allclose(ours, own.reshape(len(own), -1), rtol=0, atol=tolerance)
 
 
 def plain(X):
@@ -76,7 +112,7 @@ def applied(model, X):
         return np.column_stack([applied(member, plain(X)[:, used]) for member, used in members])
     if hasattr(model, "estimator_weights_"):
         return np.column_stack([applied(member, plain(X)) for member in model.estimators_])
-    if isinstance(model, SurvivalTree):
+    if type(model).__name__ == "SurvivalTree":
         return model.tree_.apply(plain(X).astype(np.float32))
     if hasattr(model, "init_") and not sparse.issparse(X):  # its apply warns of column names
         return model.apply(plain(X))
@@ -179,14 +215,6 @@ CASES = {
         imb.EasyEnsembleClassifier(2, sk.AdaBoostClassifier(n_estimators=3)), "binary", "sparse"
     ),
     "rusboost": Case(imb.RUSBoostClassifier(n_estimators=5), "binary", "sparse"),
-    "survival": forest(surv.RandomSurvivalForest(6), "survival", "nan"),
-    "extra survival": forest(surv.ExtraSurvivalTrees(6), "survival", ""),
-    "survival tree": Case(SurvivalTree(max_features=2), "survival", "nan"),
-    "survival boosting": Case(
-        surv.GradientBoostingSurvivalAnalysis(n_estimators=5, subsample=0.5, dropout_rate=0.3),
-        "survival",
-        "",
-    ),
     "quantile": forest(quantile_forest.RandomForestQuantileRegressor(6), "number", "sparse"),
     "xgboost": Case(xgb(), "classes", ALL),
     "xgboost one tree": Case(xgb(xgboost.XGBRegressor, n_estimators=1), "number", ALL),
@@ -208,6 +236,27 @@ CASES = {
         cb(catboost.CatBoostRegressor, grow_policy="Lossguide"), "number", ALL, cat
     ),
 }
+
+if find_spec("sksurv"):  # it holds scikit-learn back, so the newest environment goes without
+    import sksurv.ensemble as surv
+    from sksurv.tree import SurvivalTree
+
+    CASES |= {
+        "survival": forest(surv.RandomSurvivalForest(6), "survival", "nan"),
+        "extra survival": forest(surv.ExtraSurvivalTrees(6), "survival", ""),
+        "survival tree": Case(SurvivalTree(max_features=2), "survival", "nan"),
+        "survival boosting": Case(
+            surv.GradientBoostingSurvivalAnalysis(n_estimators=5, subsample=0.5, dropout_rate=0.3),
+            "survival",
+            "",
+        ),
+    }
+
+every_engine = pytest.mark.parametrize("name", CASES)
+every_form = pytest.mark.parametrize(
+    ("name", "form"),
+    [(name, form) for name, case in CASES.items() for form in ["frame", *case.forms.split()]],
+)
 
 
 def fit(name, form="frame", seed=0):

@@ -5,20 +5,25 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
-from engine_cases import CASES, COLUMNS, N, assert_same_partition, fit, fitted, table, target
+from engine_cases import (
+    CASES,
+    COLUMNS,
+    N,
+    assert_same_partition,
+    every_engine,
+    every_form,
+    fit,
+    fitted,
+    table,
+    target,
+)
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import proximum
 from proximum import costs
 from proximum.engines import code_dtype, ensemble_of
-from proximum.engines.sklearn import trees as sklearn_trees
-
-every_engine = pytest.mark.parametrize("name", CASES)
-every_form = pytest.mark.parametrize(
-    ("name", "form"),
-    [(name, form) for name, case in CASES.items() for form in ["frame", *case.forms.split()]],
-)
+from proximum.engines.sklearn import walked
 
 
 @every_form
@@ -42,7 +47,7 @@ def test_leaves_do_not_depend_on_chunks_or_threads(name, form, monkeypatch):
     ensemble, X = ensemble_of(fitted(name, form)), table(form)
     whole = ensemble.leaves(X)
     monkeypatch.setattr(costs, "CELLS_PER_TASK", 50 * max(32, len(whole)))
-    monkeypatch.setattr(sklearn_trees, "_CELLS_AT_ONCE", 0)
+    monkeypatch.setattr(walked, "_CELLS_AT_ONCE", 0)
     with proximum.config(n_jobs=3):
         assert_array_equal(ensemble.leaves(X), whole)
 
@@ -143,5 +148,5 @@ def test_bags_are_verified_or_refused(name, form):
     with pytest.raises(ValueError, match=r"not the training rows.*check_rows=False"):
         ensemble.bags(leaves[:, ::-1], check_rows=True)
     assert_array_equal(ensemble.bags(leaves[:, ::-1], check_rows=False), bags)
-    with pytest.raises(ValueError, match="X has 100 rows but the model was fitted on"):
+    with pytest.raises(ValueError, match="has 100 rows but the model was fitted on"):
         ensemble.bags(leaves[:, :100], check_rows=False)

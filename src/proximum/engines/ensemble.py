@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proximum import runtime
+from proximum.engines.digest import digest
 from proximum.engines.structure import Category, LeafRecord, Outputs, Structure
-from proximum.types import Codes, Floats
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import Bags, Codes, Floats
 
 
 def code_dtype(n_leaves: NDArray[np.int64]) -> np.dtype[Any]:
@@ -54,11 +56,13 @@ class Ensemble(ABC, runtime.Resident):
     def fingerprint(self) -> str:
         """A digest that differs between models, and survives saving and loading the model."""
 
-    def bags(self, leaves: Codes, *, check_rows: bool) -> NDArray[np.unsignedinteger[Any]]:
+    def bags(self, leaves: Codes, *, check_rows: bool) -> Bags:
         """How often each tree drew each training row, given the leaves of those rows."""
-        raise ValueError(
+        raise ValueRefusal(
             f"{self.name} keeps no record of the rows that each tree saw, so nothing is known to "
-            "be out of bag. Use kind='inbag' or kind='kerf'."
+            "be out of bag.",
+            "Use kind='inbag' or kind='kerf'.",
+            code="no_bags",
         )
 
     def training_weights(
@@ -69,14 +73,15 @@ class Ensemble(ABC, runtime.Resident):
 
     def leaf_values(self) -> list[NDArray[np.float64]]:
         """For each tree, what its leaves add to the prediction: (n_leaves, n_outputs)."""
-        raise ValueError(
-            f"tree_weights='variance' is for boosted trees, which {self.name} does not have. "
-            "Give an array with a weight for each tree."
+        raise ValueRefusal(
+            f"tree_weights='variance' is for boosted trees, which {self.name} does not have.",
+            "Give an array with a weight for each tree.",
         )
 
     def values_digest(self) -> str | None:
         """A digest of what the leaves predict, which a refit can change while the splits stay."""
-        return None
+        outputs = self.outputs()
+        return None if outputs is None else digest(list(outputs.values), outputs.base)
 
     def structure(self) -> Structure | None:
         """The splits of the trees, or None if the engine does not give them."""
@@ -100,6 +105,6 @@ class Ensemble(ABC, runtime.Resident):
 
     def stored_matrix(self, kind: str) -> NDArray[np.float64]:
         """The proximity matrix of this kind that the fit itself holds; NaN where undefined."""
-        raise ValueError(
-            f"{self.name} stores no proximity matrix. Give the rows: as_proximity(model, X)."
+        raise ValueRefusal(
+            f"{self.name} stores no proximity matrix.", "Give the rows: as_proximity(model, X)."
         )

@@ -1,6 +1,6 @@
 """What an engine can tell about its trees besides the leaves that rows reach."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,3 +51,34 @@ class Category(NamedTuple):
 
     labels: Sequence[Hashable] | None  # exactly as it knows them; None if it does not say
     needs_dtype: bool = False  # whether X must hold it as pandas' type "category"
+
+
+def column_labels(names: Sequence[str] | None, n_features: int | None) -> list[Hashable]:
+    """The user's names for the columns of X: the model's, or else their positions."""
+    return list(range(n_features or 0) if names is None else names)
+
+
+def relabelled(
+    structure: Structure, labels: Sequence[Hashable], first: list[Hashable]
+) -> Structure:
+    """These trees with column j named ``labels[j]``, and the columns of one name merged.
+
+    The columns of the result are `first`, and then the other labels.
+    """
+    known = set(first)
+    columns = [*first, *(label for label in dict.fromkeys(labels) if label not in known)]
+    position = {label: j for j, label in enumerate(columns)}
+    moved = np.array([*(position[label] for label in labels), -1], np.int32)  # -1 stays -1
+    trees = [tree._replace(column=moved[tree.column]) for tree in structure.trees]
+    return Structure(columns, trees)
+
+
+def merged_categories(found: Iterable[tuple[int, Category]]) -> dict[int, Category]:
+    """One category for each position, with the labels of all those that were found there."""
+    merged: dict[int, Category] = {}
+    for position, category in found:
+        earlier = merged.get(position, category)
+        known = [part.labels for part in (earlier, category) if part.labels is not None]
+        labels = list(dict.fromkeys(label for part in known for label in part)) if known else None
+        merged[position] = Category(labels, earlier.needs_dtype or category.needs_dtype)
+    return dict(sorted(merged.items()))

@@ -52,6 +52,14 @@ def as_pandas(X: Any, names: Sequence[str] | None = None) -> Any:
     return frame.astype(dict.fromkeys(labelled, "category"))
 
 
+def with_names(X: Any, names: Sequence[str] | None) -> Any:
+    """X as a model that was fitted on columns of these names takes it: a frame, if X is dense."""
+    is_named = is_frame(X) and isinstance(X.columns[0], str)
+    if names is None or is_named or is_sparse(X):
+        return X
+    return as_pandas(X, names)
+
+
 def as_floats(X: Any, precision: type[np.floating]) -> NDArray[Any]:
     """A dense array of the numbers in X, with NaN for every kind of missing value."""
     try:

@@ -5,18 +5,35 @@ from collections.abc import Callable
 
 import numpy as np
 
+from proximum.runtime.refusals import Caution, ValueRefusal
 from proximum.types import Codes
 
 _NEAR_A_SHUFFLE = 0.5
 
 
+def no_bags(name: str, cause: str, remedy: str) -> ValueRefusal:
+    """The refusal for a model without bags. `cause` is a clause, and `remedy` an imperative."""
+    return ValueRefusal(
+        f"No row is known to be out of bag in this {name}: {cause}.",
+        f"{remedy}, or use kind='inbag' or kind='kerf'.",
+        code="no_bags",
+    )
+
+
+def wrong_row_count(n_rows: int, n_training: str) -> ValueRefusal:
+    """The refusal of a table of `n_rows`, given in words how many the model was fitted on."""
+    return ValueRefusal(
+        f"The table has {n_rows:,} rows but the model was fitted on {n_training}, and only "
+        "training rows can be out of bag.",
+        "Give exactly those, in training order, or use kind='inbag'.",
+        code="row_count",
+    )
+
+
 def check_row_count(n_rows: int, n_training: int) -> None:
     """Refuse another number of rows than the model was fitted on, whatever `check_rows` says."""
     if n_rows != n_training:
-        raise ValueError(
-            f"X has {n_rows:,} rows but the model was fitted on {n_training:,}, and only training "
-            "rows can be out of bag. Give them all, in training order, or use kind='inbag'."
-        )
+        raise wrong_row_count(n_rows, f"{n_training:,}")
 
 
 def check_training_rows(
@@ -35,13 +52,17 @@ def check_training_rows(
     if not exact:
         order = np.random.default_rng(0).permutation(leaves.shape[1])
         if share < _NEAR_A_SHUFFLE * misplaced(np.take(leaves, order, axis=1)):
-            warnings.warn(
-                f"X may not be the training rows in training order: {evidence}, which can also "
-                "happen on the right rows with this model. Pass check_rows=False if you are sure.",
-                stacklevel=2,
+            doubt = Caution(
+                f"These may not be the training rows in training order: {evidence}, which can "
+                "also happen on the right rows with this model.",
+                "Pass check_rows=False if you are sure.",
+                code="not_training_rows",
             )
+            warnings.warn(doubt, stacklevel=2)
             return
-    raise ValueError(
-        f"X is not the training rows in training order: {evidence}. Give X exactly as it was "
-        "fitted, use kind='inbag', or pass check_rows=False if you are sure."
+    raise ValueRefusal(
+        f"These are not the training rows in training order: {evidence}.",
+        "Give X exactly as it was fitted, use kind='inbag', or pass check_rows=False if you are "
+        "sure.",
+        code="not_training_rows",
     )

@@ -10,6 +10,7 @@ IN_FLIGHT = 512  # rows that descend together
 
 
 def node_dtype(threshold: type[np.floating]) -> np.dtype[np.void]:
+    """The record of one split, with a threshold of this precision."""
     fields = [("threshold", threshold), ("feature", "u4"), ("left", "u4"), ("right", "u4")]
     return np.dtype(fields, align=True)
 
@@ -24,10 +25,12 @@ def pack_tree(
     links: Array,
     nodes: Array,
     rules: Array,
+    leaf_nodes: Array,
 ) -> None:
     """Keep the inner nodes of one tree, and number its leaves in node order.
 
-    A node with a negative `left` is a leaf. `links` is scratch, one for each node.
+    A node with a negative `left` is a leaf. `links` is scratch, one for each node. `leaf_nodes`
+    receives the node that each leaf code stands for.
     """
     n_inner = n_leaves = 0
     for node in range(len(left)):
@@ -45,6 +48,8 @@ def pack_tree(
             packed.left = links[left[node]]
             packed.right = links[right[node]]
             rules[links[node]] = rule[node]
+        else:
+            leaf_nodes[links[node] - LEAF] = node
 
 
 @kernel
@@ -78,6 +83,7 @@ def walk(
                             goes_right = rule & 1 != 0
                         elif np.isnan(node.threshold):
                             goes_right = rule >> np.int64(value) & 1 != 0
+                    # The right link or the left one, chosen without a branch.
                     at[k] = node.left ^ ((node.left ^ node.right) * np.uint32(goes_right))
                 # A loop of its own: stores whose place depends on a step would stall the next one.
                 kept = np.uint64(0)

@@ -1,93 +1,128 @@
 """scikit-learn's HistGradientBoosting, whose trees are all private."""
 
 from copy import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from proximum.engines.digest import digest
-from proximum.engines.ensemble import Ensemble
+from proximum.engines.ensemble import Ensemble, code_dtype
 from proximum.engines.flat_trees import FlatTrees, Tree
-from proximum.engines.registry import fitted
+from proximum.engines.sklearn import private
+from proximum.engines.sklearn.boosting import boosted_outputs
 from proximum.engines.sklearn.pipelines import Transformed
-from proximum.engines.sklearn.trees import Walked
-from proximum.engines.tables import as_floats, as_pandas, leaves_by_rows
-from proximum.types import Codes
+from proximum.engines.sklearn.walked import Walked, without_names
+from proximum.engines.structure import LeafRecord, Outputs
+from proximum.types import Array, Codes, Floats
 
-_PROBES = 16
+_CHECKED_TREES = 64  # a predictor takes ten times as long to call as a `tree_`
+_PROBED_ROUNDS = 3
 
 
-class OnNumbers(Walked):
-    """A model without categorical columns, which the compiled walker can serve."""
+class HistTrees(Walked):
+    """The predictors of a model, which a refit replaces and never changes."""
 
     def __init__(self, model: Any, predictors: list[Any]) -> None:
         super().__init__(model, FlatTrees([_splits(p.nodes) for p in predictors], np.float64))
-        self.values = _leaf_values(predictors)
-        self._prove(model)
+        self.model = without_names(model)
+        self.predictors = predictors
+        self.known = private.hist_known_categories(model)
 
-    def leaf_values(self) -> list[NDArray[np.float64]]:
-        return self.values
+    def leaf_values(self) -> list[Floats]:
+        return [_at_leaves(predictor, "value")[:, None] for predictor in self.predictors]
 
-    def _prove(self, model: Any) -> None:
-        """Rebuild the model's predictions at and just above its cuts, and at NaN."""
-        cuts = np.concatenate([[np.nan], self.flat.nodes["threshold"][:256]])
-        rows = np.random.default_rng(0).choice(cuts, (_PROBES, model.n_features_in_))
-        rows[::2] = np.nextafter(rows[::2], np.inf)
-        added = np.array([v[c, 0] for v, c in zip(self.values, self.leaves(rows), strict=True)])
-        ours = added.reshape(-1, model.n_trees_per_iteration_, _PROBES).sum(axis=0).T
-        table = rows if self.feature_names is None else as_pandas(rows, self.feature_names)
-        theirs = model._raw_predict(table, n_threads=1)
-        if not np.allclose(ours + model._baseline_prediction, theirs):
-            raise ValueError(
-                f"proximum cannot read the trees of {self.name} in this version of scikit-learn. "
-                "Upgrade proximum."
+    def values_digest(self) -> str:
+        return digest(self.leaf_values(), private.hist_baseline(self.model))
+
+    def outputs(self) -> Outputs:
+        return boosted_outputs(self.model, self.leaf_values(), private.hist_baseline(self.model))
+
+    def leaf_records(self, n_trees: int) -> list[LeafRecord]:
+        return [
+            LeafRecord(
+                sizes=_at_leaves(predictor, "count").astype(np.float64),
+                values=_at_leaves(predictor, "value")[:, None],
             )
+            for predictor in self.predictors[:n_trees]
+        ]
 
+    def check_margins(self) -> None:
+        """Refuse a model whose own margins are not the sums of its first predictors."""
+        probes = self._probes()
+        margins = np.tile(private.hist_baseline(self.model), (len(probes), 1))
+        n_outputs = margins.shape[1]
+        for t, predictor in enumerate(self.predictors[: _PROBED_ROUNDS * n_outputs]):
+            margins[:, t % n_outputs] += self._predict(predictor, probes)
+        if not np.allclose(margins, private.hist_first_margins(self.model, probes, _PROBED_ROUNDS)):
+            raise self._unreadable()
 
-class OnCategories(Ensemble):
-    """The model's own predictors, made to predict leaf codes. X must be encoded already."""
+    def _engine_agrees(self, values: Array, codes: Codes) -> bool:
+        nodes = self.flat.nodes_of(codes)
+        step = -(-len(self.predictors) // _CHECKED_TREES)
+        checked = self.predictors[::step]
+        ours = [p.nodes["value"][at] for p, at in zip(checked, nodes[::step], strict=True)]
+        return np.array_equal(ours, [self._predict(predictor, values) for predictor in checked])
 
-    def __init__(self, model: Any, predictors: list[Any]) -> None:
-        self.name, self.n_features = type(model).__name__, model.n_features_in_
-        self.values = _leaf_values(predictors)
-        self.n_leaves = np.array([len(values) for values in self.values], np.int64)
-        self.known = model._bin_mapper.make_known_categories_bitsets()
-        self.predictors = [copy(predictor) for predictor in predictors]
-        for predictor in self.predictors:
+    def _ask_engine(self, X: Any) -> Codes:
+        values = self._numbers(X)
+        codes = np.empty((len(self.predictors), len(values)), code_dtype(self.n_leaves))
+        for t, predictor in enumerate(self._code_predictors):
+            codes[t] = self._predict(predictor, values)
+        return codes
+
+    def _predict(self, predictor: Any, values: Array) -> Floats:
+        """What one predictor gives each row, on this thread."""
+        predictions: Floats = predictor.predict(values, *self.known, n_threads=1)
+        return predictions
+
+    @cached_property
+    def _code_predictors(self) -> list[Any]:
+        """Copies of the predictors that predict the code of a leaf in place of its value."""
+        copies = [copy(predictor) for predictor in self.predictors]
+        for predictor in copies:
             predictor.nodes = predictor.nodes.copy()
             predictor.nodes["value"] = np.cumsum(predictor.nodes["is_leaf"], dtype=np.int64) - 1
+        return copies
 
-    def leaves(self, X: Any) -> Codes:
-        return leaves_by_rows(OnCategories._predict, self, X)
+
+class HistTreesOnCategories(HistTrees):
+    """Predictors that split on sets of labels too. X must be encoded already."""
+
+    walks = False
+
+    def __init__(self, model: Any, predictors: list[Any]) -> None:
+        super().__init__(model, predictors)
+        self.feature_names = None  # the encoding moves the categorical columns to the front
 
     def fingerprint(self) -> str:
         return digest([(*_splits(p.nodes), p.raw_left_cat_bitsets) for p in self.predictors])
 
-    def leaf_values(self) -> list[NDArray[np.float64]]:
-        return self.values
-
-    def _predict(self, X: Any) -> NDArray[Any]:
-        values = as_floats(X, np.float64)
-        return np.array(
-            [predictor.predict(values, *self.known, 1) for predictor in self.predictors]
-        )
-
 
 def hist_boosting(model: Any) -> Ensemble:
-    predictors = [tree for trees in fitted(model, "_predictors") for tree in trees]
-    if model._preprocessor is None:
-        return OnNumbers(model, predictors)
-    # The preprocessor encodes the categorical columns and moves them to the front.
-    return Transformed([model._preprocessor], OnCategories(model, predictors))
+    """The ensemble of a HistGradientBoosting model, behind its encoding of labels if it has one."""
+    predictors = private.hist_predictors(model)
+    if (preprocessor := private.preprocessor_of(model)) is not None:
+        return Transformed([preprocessor], HistTreesOnCategories(model, predictors))
+    ensemble = HistTrees(model, predictors)
+    ensemble.check_margins()
+    return ensemble
 
 
-def _leaf_values(predictors: list[Any]) -> list[NDArray[np.float64]]:
-    return [p.nodes["value"][p.nodes["is_leaf"] != 0, None] for p in predictors]
+def _at_leaves(predictor: Any, field: str) -> Array:
+    """A field of a predictor's nodes, in the order of the leaf codes."""
+    values: Array = predictor.nodes[field][predictor.nodes["is_leaf"] != 0]
+    return values
 
 
-def _splits(nodes: NDArray[Any]) -> Tree:
-    left, right, feature = (nodes[f].astype(np.int64) for f in ("left", "right", "feature_idx"))
+def _splits(nodes: Array) -> Tree:
+    """A predictor's nodes as the walker takes them."""
+    left = nodes["left"].astype(np.int64)
     left[nodes["is_leaf"] != 0] = -1
-    nan_goes_right = (nodes["missing_go_to_left"] == 0).view(np.uint8)
-    return Tree(left, right, feature, nodes["num_threshold"].copy(), nan_goes_right)
+    return Tree(
+        left=left,
+        right=nodes["right"].astype(np.int64),
+        feature=nodes["feature_idx"].astype(np.int64),
+        threshold=nodes["num_threshold"].copy(),
+        rule=(nodes["missing_go_to_left"] == 0).view(np.uint8),
+    )

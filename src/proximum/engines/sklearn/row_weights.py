@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from proximum import costs, runtime
 from proximum.engines.sklearn.draws import Draws
 from proximum.engines.sklearn.trees import at_leaves
-from proximum.types import Codes
-
-Floats = NDArray[np.float64]
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import Codes, Floats
 
 _ROUNDING = 1e-10  # of a tree's whole weight
 _SOLVER_STEPS = 500
+_BYTES_TO_FIND_CLASSES = 40  # for each row and tree
 
 
 def leaf_gaps(leaves: Codes, weights: NDArray[Any], recorded: Sequence[NDArray[Any]]) -> Floats:
@@ -25,6 +25,7 @@ def leaf_gaps(leaves: Codes, weights: NDArray[Any], recorded: Sequence[NDArray[A
 
 
 def _gaps(part: tuple[Any, Any, Any]) -> list[float]:
+    """`leaf_gaps` for some trees, given their leaves, weights and records."""
     return [
         np.abs(np.bincount(codes, weights, len(totals)) - totals).sum()
         for codes, weights, totals in zip(*part, strict=True)
@@ -50,7 +51,8 @@ def recover_weights(
         return bags  # settled without the leaves, so also for rows that check_rows=False let by
 
     def guesses() -> Iterator[NDArray[Any]]:
-        n_bytes = (40 if by_class else 8) * bags.size
+        """The weights that the trees may have had, the cheapest first."""
+        n_bytes = (_BYTES_TO_FIND_CLASSES if by_class else 8) * bags.size
         runtime.require_memory(n_bytes, "Weighing the training rows", "Use kind='oob'")
         base = bags if unused else bags * sample_weight
         yield base
@@ -69,8 +71,12 @@ def recover_weights(
             "differ from class to class and not within one)"
         )
     if sample_weight is None:
-        raise ValueError(f"The model does not reveal the weights of its training rows. {advice}.")
-    raise ValueError(f"`sample_weight` does not match the weights in the model's leaves. {advice}.")
+        raise ValueRefusal(
+            "The model does not reveal the weights of its training rows.", f"{advice}."
+        )
+    raise ValueRefusal(
+        "`sample_weight` does not match the weights in the model's leaves.", f"{advice}."
+    )
 
 
 def _ruled_the_draw(sample_weight: Floats, draws: Draws, n_classes: int) -> bool:
@@ -119,12 +125,14 @@ def _classes(masses: list[Floats], leaves: Codes, base: NDArray[Any]) -> NDArray
     from scipy.sparse.linalg import lsqr
 
     rows = np.arange(leaves.shape[1], dtype=np.int32)
-    blocks = [
-        sparse.csr_array((w[w > 0], (codes[w > 0], rows[w > 0])), (len(mass), len(rows)), float)
-        for codes, w, mass in zip(leaves, base, masses, strict=True)
-    ]
+    blocks = []  # for each tree, the weight of each row in each leaf
+    for codes, weights, mass in zip(leaves, base, masses, strict=True):
+        drawn = weights > 0
+        entries = weights[drawn], (codes[drawn], rows[drawn])
+        blocks.append(sparse.csr_array(entries, shape=(len(mass), len(rows)), dtype=float))
     members = sparse.vstack(blocks, format="csr")
-    shares = (members.T @ (np.concatenate(masses) == 0) == 0).astype(np.float64)
+    lacks_class = np.concatenate(masses) == 0
+    shares = (members.T @ lacks_class == 0).astype(np.float64)
     unsettled = shares.sum(axis=1) > 1
     if 0 < unsettled.sum() <= members.shape[0]:
         # Undo each tree's class weights: those that turn its masses into its counts of rows.
