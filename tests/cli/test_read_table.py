@@ -1,17 +1,21 @@
 """A file as people save it reads as the clean one does, or is refused with the way out."""
 
 import datetime as dt
+import re
 import unicodedata
+import zipfile
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
 from pandas.testing import assert_frame_equal
 
 from proximum.cli.cells import database
+from proximum.cli.read_table import read_cells, typed_table
 from proximum.cli.request import Spelling
-from proximum.cli.table import read_table
 
 CLEAN = """\
 code,town,amount,opened,paid
@@ -29,6 +33,10 @@ EXPECTED = pd.DataFrame(
         "paid": pd.array([True, False, True, False], "boolean"),
     }
 )
+
+
+def read_table(path, spelling, id_column=None):
+    return typed_table(read_cells(path, spelling, lambda names: None), spelling, id_column)
 
 
 def edit(text, *pairs):
@@ -231,3 +239,111 @@ def test_many_padded_numbers_are_codes_or_numbers_as_the_user_says(tmp_path):
         read_table(path, Spelling())
     assert read_table(path, Spelling(number=("AGE",))).frame["age"].tolist() == list(range(20))
     assert read_table(path, Spelling(text=("age",))).frame["age"].iloc[7] == "007"
+
+
+def test_parquet_columns_that_differ_in_case_keep_their_names(tmp_path):
+    columns = {"nested": [{"t": 1, "u": [2]}] * 2, "t": [1, 2], "T": [3, 4], "T_1": [5, 6]}
+    pd.DataFrame(columns).to_parquet(tmp_path / "t.parquet")
+    frame = read_table(tmp_path / "t.parquet", Spelling()).frame
+    assert list(frame) == list(columns)
+    assert frame.iloc[0, 1:].tolist() == [1, 3, 5]
+
+
+def test_parquet_decimals_keep_every_digit_of_an_id(tmp_path):
+    ids, prices = ["12345678901234567891", "12345678901234567892"], ["1.250", "0.000"]
+    columns = {"key": map(Decimal, ids), "price": map(Decimal, prices)}
+    pd.DataFrame(columns).to_parquet(tmp_path / "t.parquet")
+    frame = read_table(tmp_path / "t.parquet", Spelling(), "key").frame
+    assert frame.to_dict("list") == {"key": ids, "price": [1.25, 0]}
+
+
+@pytest.mark.parametrize("zone", ["Europe/Oslo", "America/New_York", "UTC"])
+@pytest.mark.parametrize("writer", ["pandas", "polars"])
+def test_parquet_times_keep_the_clock_of_their_zone(tmp_path, zone, writer):
+    clock = pd.to_datetime(["2024-01-01 09:00", "2024-07-01 23:30"])
+    frame = pd.DataFrame({"a": [[1], [2]], "at": clock.tz_localize(zone), "plain": clock})
+    path = tmp_path / "t.parquet"
+    if writer == "pandas":
+        frame.to_parquet(path)
+    else:
+        pl.from_pandas(frame).write_parquet(path)
+    read = read_table(path, Spelling()).frame
+    assert read["at"].tolist() == read["plain"].tolist() == clock.tolist()
+    assert read_table(path, Spelling(), "at").frame["at"].tolist() == list(map(str, frame["at"]))
+
+
+def test_written_times_keep_their_clock_or_the_shift_is_told(read):
+    text = "a,at\nx,2024-01-01T09:00:00+05:30\ny,2024-01-02T23:00:00+05:30\n"
+    assert read(text).frame["at"].dt.hour.tolist() == [9, 23]
+    assert read(text).notes == []
+    assert "its times are in UTC" in read(text.replace("+05:30", "Z", 1)).notes[0]
+
+
+def test_a_number_that_marks_missing_is_found_in_any_spelling(read):
+    table = read("a,b\nx,-999.0\ny,-999\nz,2.5\n", missing=("-999",))
+    assert table.frame["b"].isna().tolist() == [True, True, False]
+
+
+def test_merged_cells_hold_their_value_in_every_row(tmp_path):
+    rows = [["Sales"], ["town", "a", "b"], ["Oslo", 1, 2], [None, 3], ["Ulm", 5, 6], [], ["Rom", 7]]
+    book = openpyxl.load_workbook(path := workbook(tmp_path / "t.xlsx", Data=rows))
+    for cells in ("A1:C1", "A3:A4", "B4:C4", "A5:A6", "B5:B6", "C5:C6"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    frame = read_table(path, Spelling()).frame.fillna(0)
+    assert frame.to_numpy().tolist() == [
+        ["Oslo", 1, 2],
+        ["Oslo", 3, 3],
+        ["Ulm", 5, 6],
+        ["Rom", 7, 0],
+    ]
+
+
+def test_merged_cells_of_an_open_document(tmp_path):
+    def cell(text, spans=""):
+        return f'<table:table-cell office:value-type="string" {spans}><text:p>{text}</text:p>'
+
+    end, covered = "</table:table-cell>", "<table:covered-table-cell/>"
+    rows = [
+        cell("a") + end + cell("b") + end,
+        cell("x") + end + cell("Oslo", 'table:number-rows-spanned="2"') + end,
+        cell("y") + end + covered,
+    ]
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(path := tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f'<office:document-content {spaces}><table:table table:name="S">{body}</table:table>'
+            "</office:document-content>",
+        )
+    assert read_table(path, Spelling()).frame["b"].tolist() == ["Oslo", "Oslo"]
+
+
+def with_formulas(tmp_path, result):
+    """A workbook whose column c holds formulas, with this XML for their results."""
+    rows = [["a", "b", "c"], [1, 2, "=A2*B2"], [3, 5, "=A3*B3"]]
+    source = workbook(tmp_path / "source.xlsx", Other=[["=1+1"]], Data=rows)
+    path = tmp_path / "t.xlsx"
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(r"<v ?/>|<v></v>", result, old.read(name).decode()))
+    return path
+
+
+@pytest.mark.parametrize("result", ["<v/>", "", "<v>0</v>"], ids=["openpyxl", "none", "XlsxWriter"])
+def test_a_formula_without_a_result_is_refused(tmp_path, result):
+    path = with_formulas(tmp_path, result)
+    with pytest.raises(ValueError, match=r"Cell C2, in column 'c', is a formula.*--ignore 'c'"):
+        read_table(path, Spelling(sheet="Data"))
+    assert list(read_table(path, Spelling(sheet="Data", ignore=("c",))).frame) == ["a", "b"]
+
+
+def test_a_formula_with_a_result_is_that_result(tmp_path):
+    path = with_formulas(tmp_path, "<v>7</v>")
+    assert read_table(path, Spelling(sheet="Data")).frame["c"].tolist() == [7, 7]

@@ -1,6 +1,5 @@
 """The subcommands: parse, check the outputs, call the library, write."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -35,21 +34,20 @@ def report(out: Path, json: Path | None, demo: bool, **options: Any) -> None:
     if demo == (request.table is not None):
         raise click.UsageError("Give either a TABLE or --demo.")
 
-    from proximum.cli.outputs import check_outputs
-
-    check_outputs([out, json] if json else [out], request.files)
-
+    from proximum.cli.outputs import check_outputs, write_texts
     from proximum.cli.study import prepare, progress
     from proximum.reporting import analyse, to_html, to_json
-    from proximum.runtime import replacing
 
+    check_outputs([out, json] if json else [out], request.files)
     study = prepare(request)
     result = analyse(study, progress(len(study.table)))
-    contents = {out: to_html(result)} | ({json: to_json(result)} if json else {})
-    with ExitStack() as drafts:  # neither file is replaced until both are complete
-        for path, text in contents.items():
-            drafts.enter_context(replacing(path)).write_text(text, "utf-8", "replace")
-    for line in [*(f"- {finding.text}" for finding in result.findings), *study.caveats()]:
+    contents = {out: to_html(result)}
+    if json:
+        contents[json] = to_json(result)
+    write_texts(contents)
+    for finding in result.findings:
+        say(f"- {finding.text}")
+    for line in study.caveats():
         say(line)
     say(f"Wrote {' and '.join(map(str, contents))}.")
 
@@ -64,9 +62,9 @@ def report(out: Path, json: Path | None, demo: bool, **options: Any) -> None:
 @spelling_options
 def neighbors(k: int, out: Path, **options: Any) -> None:
     """Write the k nearest rows to each row of TABLE."""
-    from proximum.cli import exports
+    from proximum.cli import outputs
 
-    exports.export(as_request(options), out, lambda study: exports.neighbors(study, k))
+    outputs.export(as_request(options), out, lambda study: outputs.neighbors(study, k))
 
 
 @command.command()
@@ -79,6 +77,6 @@ def neighbors(k: int, out: Path, **options: Any) -> None:
 @spelling_options
 def embed(k: int, out: Path, **options: Any) -> None:
     """Write map coordinates for each row of TABLE."""
-    from proximum.cli import exports
+    from proximum.cli import outputs
 
-    exports.export(as_request(options), out, lambda study: exports.coordinates(study, k))
+    outputs.export(as_request(options), out, lambda study: outputs.coordinates(study, k))

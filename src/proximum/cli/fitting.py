@@ -1,22 +1,42 @@
-"""Fit the default forest."""
+"""Choose the columns of the default forest, and fit it."""
 
 import re
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from proximum import runtime
-from proximum.cli.names import fold
+from proximum.cli.names import ROW_NAME, fold
+from proximum.cli.terminal import MORE_MEMORY, CommandRefusal
+from proximum.core.display import counted
 from proximum.reporting import as_numbers, is_classes, is_label, kind_of
+from proximum.types import Array, Floats, Model
 
 N_TREES = 500
 _MOST_DRAWS = 20_000  # rows per tree; 500 deeper trees would take gigabytes
 _MOST_INDICATORS = 12
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key)$|^row name$|^unnamed: 0$|^__index)|[a-z]I[Dd]$")
+_BYTES_PER_NODE = 100  # scikit-learn's record and our copy of its split, without class shares
+
+# What pandas, R, readr and Polars call the row names that they write or read back.
+_WRITTEN_ROW_NAMES = re.compile(
+    rf"{ROW_NAME}|unnamed: \d+(\.\d+)*|level 0|index level \d+|\.\.\.1|row\.?names"
+    r"|row ?(nr|no|num|number|index)|#"
+)
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key)$)|[a-z]I[Dd]$")
+_NEARLY_ALL = 0.9
+
+
+class Fit(NamedTuple):
+    """A forest, the table's rows as the matrix that it takes, and how it was fitted, in words."""
+
+    model: Model
+    X: NDArray[np.float32]
+    description: str
 
 
 def why_unusable(column: pd.Series) -> str | None:
@@ -28,51 +48,97 @@ def why_unusable(column: pd.Series) -> str | None:
         return "it has one value"
     if kind_of(column) == "text" and is_label(column):
         return "most of its values are distinct, like identifiers"
-    if kind_of(column) == "number" and values.is_unique and (values % 1 == 0).all():
-        if len(values) >= 20 and values.max() - values.min() == len(values) - 1:
+    if kind_of(column) == "number" and (values % 1 == 0).all():
+        if _numbers_the_rows(values):
             return "it numbers the rows"
-        if _IDENTIFIER.search(str(column.name)):
-            return "it is named as an identifier and never repeats"
+        if _IDENTIFIER.search(str(column.name)) and values.nunique() >= _NEARLY_ALL * len(values):
+            return "it is named as an identifier and hardly repeats"
     return None
 
 
-def fit_forest(
-    features: pd.DataFrame, target: pd.Series | None, seed: int
-) -> tuple[Any, NDArray[np.float32], str]:
-    """The forest, the matrix of the table's rows that it takes, and how it was fitted."""
+def _numbers_the_rows(values: pd.Series) -> bool:
+    """Whether whole numbers are row numbers, also after rows were dropped, repeated or stacked."""
+    name = fold(str(values.name))
+    if _WRITTEN_ROW_NAMES.fullmatch(name):
+        return True
+    if name in ("index", "idx", "row") and not is_classes(values):  # unlike a rating from 1 to 5
+        return True
+    if values.iloc[0] in (0, 1) and len(values) >= 5 and (np.diff(values) == 1).all():
+        return True
+    # Chance would repeat many of the numbers in so tight a range.
+    span = values.max() - values.min() + 1
+    return len(values) >= 20 and bool(values.nunique() >= _NEARLY_ALL * max(len(values), span))
+
+
+def fit_forest(features: pd.DataFrame, target: pd.Series | None, seed: int) -> Fit:
+    """A random forest that predicts the target or, without one, tells real rows from shuffled."""
     # In the order of their names, so that rearranging the file's columns changes nothing.
-    blocks = [_encode(features[name]) for name in sorted(features, key=fold)]
+    names = sorted(features, key=lambda name: (fold(name), name))
+    blocks = [_encoded(features[name]) for name in names]
     rows = X = np.hstack(blocks)
-    forest = RandomForestClassifier()
+    forest, n_outputs = RandomForestClassifier(), 2
+    y: Array
     if target is None:  # Breiman's unsupervised forest
         rng = np.random.default_rng(seed)
         X = np.vstack([rows, np.hstack([rng.permutation(block) for block in blocks])])
         y, task = np.repeat([1, 0], len(rows)), "tell the real rows from shuffled columns"
     elif is_classes(target):
         y, task = pd.factorize(target)[0], f"classify {target.name}"
+        n_outputs = target.nunique()
     else:  # as in R's randomForest; leaves of one row would leave nearly every pair apart
         leaf = int(np.clip(len(rows) // 10, 1, 5))  # a tiny table must still be split
-        forest = RandomForestRegressor(max_features=1 / 3, min_samples_leaf=leaf)
-        y, task = as_numbers(target).to_numpy(), f"predict {target.name} by regression"
+        forest, n_outputs = RandomForestRegressor(max_features=1 / 3, min_samples_leaf=leaf), 1
+        y, task = _without_units(target), f"predict {target.name} by regression"
     if len(X) > _MOST_DRAWS:
         forest.set_params(max_samples=_MOST_DRAWS)
         task += f", with {_MOST_DRAWS:,} rows drawn for each tree"
     forest.set_params(n_estimators=N_TREES, random_state=seed, n_jobs=runtime.n_threads())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # in tiny tables
-        return forest.fit(X, y), rows, f"Fitted for this report to {task}."
+        _check_memory(forest, X, y, n_outputs)
+        return Fit(forest.fit(X, y), rows, f"Fitted for this report to {task}.")
 
 
-def _encode(column: pd.Series) -> Any:
-    """Numbers as they are; a few categories as indicators; many by their rank in frequency."""
+def _check_memory(forest: Any, X: Array, y: Array, n_outputs: int) -> None:
+    """Refuse a forest that would pass the budget. Every node holds a share for each class."""
+    node_bytes = _BYTES_PER_NODE + 8 * n_outputs
+    n_nodes = 2 * min(len(X), _MOST_DRAWS)  # at most
+    if n_nodes * node_bytes <= runtime.budget() < N_TREES * n_nodes * node_bytes:
+        trial = clone(forest).set_params(n_estimators=1).fit(X, y)
+        n_nodes = trial.estimators_[0].tree_.node_count
+    n_bytes = N_TREES * n_nodes * node_bytes
+    if n_bytes > runtime.budget():
+        subject, way_out = f"A forest of {counted(N_TREES, 'tree')}", MORE_MEMORY
+        if n_outputs > 2:
+            subject += f" for {n_outputs:,} classes"
+            way_out = "Pool the rare classes, leave out --target, or allow more with --memory SIZE."
+        raise CommandRefusal(
+            f"{subject} needs about {runtime.format_bytes(n_bytes)}, over the memory budget of "
+            f"{runtime.format_bytes(runtime.budget())}.",
+            way_out,
+        )
+
+
+def _encoded(column: pd.Series) -> NDArray[np.float32]:
+    """Numbers by their rank; a few categories as indicators; many by their rank in frequency."""
     if kind_of(column) != "text":
-        numbers = as_numbers(column).to_numpy()
-        if np.nanmax(np.abs(numbers)) > float(np.finfo(np.float32).max):
-            raise ValueError(f"Column {column.name!r} has numbers beyond 3e38. Rescale it.")
-        return numbers.astype(np.float32)[:, None]
+        # scikit-learn rounds to float32, and takes numbers within 1e-7 of each other for equal.
+        return as_numbers(column).rank(method="dense").to_numpy(np.float32)[:, None]
     codes = pd.factorize(column, use_na_sentinel=False)[0]  # missing is a category
     counts = np.bincount(codes)
     if 2 < len(counts) <= _MOST_INDICATORS:
-        return np.eye(len(counts), dtype=np.float32)[codes]
+        indicators: NDArray[np.float32] = np.eye(len(counts), dtype=np.float32)[codes]
+        return indicators
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
-    return ranks[codes, None].astype(np.float32)
+    return np.asarray(ranks[codes, None], np.float32)
+
+
+def _without_units(target: pd.Series) -> Floats:
+    """The target on a standard scale, since scikit-learn splits no node of tiny variance."""
+    values = as_numbers(target).to_numpy()
+    distinct = np.unique(values)
+    centre = np.median(distinct)
+    spread = np.median(np.abs(distinct - centre))
+    # Whole numbers, or else rounding errors that depend on the units would break ties of splits.
+    steps: Floats = np.round((values - centre) / spread * 2**20)
+    return steps

@@ -5,6 +5,10 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from proximum.cli.terminal import CommandRefusal
+
+ROW_NAME = "row name"  # of a first column that the header leaves unnamed
+
 
 def fold(name: str) -> str:
     """What is left of a name without its case, padding and choice of space or underscore."""
@@ -19,21 +23,21 @@ def find(name: str, known: Sequence[str], asker: str, noun: str = "column") -> s
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise ValueError(f"{asker} names {name!r}, which could be any of {listed(matches)}.")
-    raise ValueError(f"{asker} names the {noun} {name!r}, which is not there. {hint(name, known)}")
-
-
-def hint(name: str, known: Sequence[str]) -> str:
-    """The nearest name or, failing that, the first few."""
+        raise CommandRefusal(f"{asker} names {name!r}, which could be any of {listed(matches)}.")
     close = nearest(name, known)
-    return f"Did you mean {close!r}?" if close else f"There are {listed(known)}."
+    raise CommandRefusal(
+        f"{asker} names the {noun} {name!r}, which is not there.",
+        f"Did you mean {close!r}?" if close else f"There are {listed(known)}.",
+    )
 
 
 def nearest(name: str, known: Sequence[str]) -> str | None:
+    """The one of `known` that is most like `name`, if any is close."""
     by_fold = {fold(candidate): candidate for candidate in known}
     return next((by_fold[key] for key in difflib.get_close_matches(fold(name), by_fold, 1)), None)
 
 
 def listed(values: Sequence[object], most: int = 6) -> str:
+    """The first few values in quotes, for a message."""
     rest = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(repr(str(value)[:60]) for value in values[:most]) + rest

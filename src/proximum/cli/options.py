@@ -1,5 +1,6 @@
 """The options that every subcommand takes."""
 
+import csv
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
+from proximum import runtime
+from proximum.cli.names import nearest
 from proximum.cli.request import Request, Spelling
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,9 +23,8 @@ class _Input(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path = Path(value)
         if not path.exists() and path.parent.is_dir():
-            from proximum.cli.names import nearest
-
-            if close := nearest(path.name, [other.name for other in path.parent.iterdir()]):
+            close = nearest(path.name, [other.name for other in path.parent.iterdir()])
+            if close:
                 self.fail(f"File {value!r} does not exist. Did you mean {close!r}?", param, ctx)
         return super().convert(value, param, ctx)
 
@@ -31,11 +33,32 @@ INPUT = _Input(exists=True, dir_okay=False, path_type=Path)
 
 
 def _encoding(ctx: click.Context, param: click.Parameter, name: str) -> str:
+    """The name, if it is that of an encoding."""
     try:
         "".encode(name)
     except LookupError:
         raise click.BadParameter(f"{name!r} is not an encoding. Try cp1252 or utf-16.") from None
     return name
+
+
+def split_list(text: str) -> list[str]:
+    """The items between commas. One that holds a comma or padding needs double quotes."""
+    return next(csv.reader([text], skipinitialspace=True))
+
+
+def _columns(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, ...]:
+    return tuple(split_list(text)) if text else ()
+
+
+def _set_memory(ctx: click.Context, param: click.Parameter, size: str | None) -> None:
+    """Make `size` the memory budget until the subcommand ends."""
+    if size is None:
+        return
+    try:
+        # The root is closed even if a later option proves to be wrong.
+        ctx.find_root().with_resource(runtime.config(memory=size))
+    except ValueError:
+        raise click.BadParameter(f"{size!r} is not a size such as 8GB.") from None
 
 
 _STUDY = [
@@ -59,6 +82,25 @@ _STUDY = [
         metavar="COL=A,B,C",
         multiple=True,
         help="A column's categories in training order, if the model does not store them.",
+    ),
+    click.option(
+        "--columns",
+        metavar="A,B,C",
+        callback=_columns,
+        help="The model's columns in training order, if it does not store their names.",
+    ),
+    click.option(
+        "--marker",
+        type=float,
+        metavar="NUMBER",
+        help="The `missing` that an XGBoost file was fitted with, such as -999 or nan.",
+    ),
+    click.option(
+        "--memory",
+        metavar="SIZE",
+        callback=_set_memory,
+        expose_value=False,
+        help="The most that one step may take, such as 8GB. Default: half of the machine's.",
     ),
     click.option(
         "--seed",
@@ -101,6 +143,8 @@ _SPELLING = [
 
 
 def _all_of(options: list[Callable[[Any], Any]]) -> Callable[[F], F]:
+    """One decorator that applies all the options, in the order of the help."""
+
     def decorate(function: F) -> F:
         for option in reversed(options):
             function = option(function)
@@ -114,5 +158,6 @@ spelling_options = _all_of(_SPELLING)
 
 
 def as_request(options: dict[str, Any]) -> Request:
+    """The options that click has parsed, as one record."""
     spelling = Spelling(**{field.name: options.pop(field.name) for field in fields(Spelling)})
     return Request(spelling=spelling, **options)

@@ -33,8 +33,11 @@ class Request:
     model: Path | None = None
     against: Path | None = None
     levels: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    marker: float | None = None
     seed: int = 0
 
     @property
     def files(self) -> list[Path]:
+        """The files that are read."""
         return [path for path in (self.table, self.model, self.against) if path]

@@ -1,7 +1,35 @@
-"""Print lines that hold users' text."""
+"""What the command prints: lines that hold users' text, and errors in terms of its options."""
 
 import sys
 import unicodedata
+
+from proximum.runtime.refusals import Explained, ValueRefusal
+
+MORE_MEMORY = "Use fewer rows or columns, or allow more with --memory SIZE."
+
+
+class CommandRefusal(ValueRefusal):
+    """A refusal whose way out is for the command's user. The library's are for Python's."""
+
+
+def worded(problem: BaseException) -> str:
+    """The text of an error or a warning, without advice that only a Python user could follow."""
+    if isinstance(problem, CommandRefusal):
+        return str(problem)
+    if isinstance(problem, MemoryError):
+        reason = problem.reason if isinstance(problem, Explained) else "The memory ran out."
+        return f"{reason} {MORE_MEMORY}"
+    if isinstance(problem, Explained):
+        return problem.reason
+    if isinstance(problem, ValueError | OSError | Warning) and str(problem):
+        return str(problem)
+    return f"{type(problem).__name__}: {problem}".removesuffix(": ")
+
+
+def first_line(error: BaseException) -> str:
+    """The start of an error's text, since other libraries go on with stacks and tables."""
+    text = error.reason if isinstance(error, Explained) else str(error)
+    return text.strip().partition("\n")[0] or type(error).__name__
 
 
 def say(line: str, *, err: bool = False) -> None:

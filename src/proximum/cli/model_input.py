@@ -1,0 +1,293 @@
+"""Send the table through a saved model: its columns, in its order and in its spelling."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import proximum
+from proximum.cli.column_types import as_text, utc_offset
+from proximum.cli.model_files import load_model
+from proximum.cli.model_labels import Trial, matched, spellings_of
+from proximum.cli.names import ROW_NAME, find, listed
+from proximum.cli.request import Request
+from proximum.cli.terminal import CommandRefusal, first_line
+from proximum.core.display import counted
+from proximum.engines import ensemble_of
+from proximum.engines.structure import Category
+from proximum.reporting import Forest, is_label, kind_of, noting
+from proximum.runtime.refusals import Refusal
+from proximum.types import Codes
+
+_UNNAMED_IN_PANDAS = "Unnamed: 0"
+
+
+class SavedModel:
+    """A model from a file, and its part in one request. What is doubtful goes into `cautions`."""
+
+    def __init__(self, path: Path, request: Request, cautions: list[str]) -> None:
+        self.path, self.request, self.cautions = path, request, cautions
+        with noting(cautions):  # such as a pickle from another version of its library
+            self.model = load_model(path, request.marker)
+            try:
+                self.ensemble = ensemble_of(self.model)
+            except Refusal as refusal:
+                raise CommandRefusal(f"{path} cannot be used: {refusal.reason}") from None
+        self.columns: list[str] = []
+
+    @property
+    def is_nameless(self) -> bool:
+        return self.ensemble.feature_names is None
+
+    def find_columns(self, names: list[str], spare: list[str]) -> None:
+        """Set `columns` to the model's among `names`. Those of `spare` have no other role."""
+        with self._explaining():
+            if self.ensemble.feature_names is not None:
+                self.columns = [_table_name(name, names) for name in self.ensemble.feature_names]
+                return
+            given = [find(name, names, "--columns") for name in self.request.columns]
+            self.columns, n_wanted = given or spare, self.ensemble.n_features
+            if n_wanted not in (None, len(self.columns)):
+                source = "--columns names" if given else "the table has"
+                raise CommandRefusal(
+                    f"it takes {counted(n_wanted or 0, 'column')} and stores no names for them, "
+                    f"while {source} {len(self.columns)}: {listed(self.columns)}.",
+                    "Name them in the order of the fit with --columns A,B,C.",
+                )
+
+    @cached_property
+    def categories(self) -> dict[str, Category]:
+        """The table's columns that the model reads as labels, once they have been found."""
+        return {self.columns[at]: found for at, found in self.ensemble.categories().items()}
+
+    def forest(
+        self, cells: pd.DataFrame, typed: pd.DataFrame, levels: dict[str, list[str]]
+    ) -> Forest:
+        """The model with the proximity of the rows, given them both as written and as typed."""
+        with noting(self.cautions), self._explaining(typed):
+            X = self._as_taken(self._input(cells, typed, levels))
+            is_ordered_by_user = self.is_nameless and bool(self.request.columns)
+            proximity = proximum.as_proximity(self.ensemble, X, check_rows=not is_ordered_by_user)
+        if self.is_nameless and not is_ordered_by_user:
+            self._caution(
+                f"stores no column names, so it was given {listed(self.columns)} in that order; "
+                "--columns gives another."
+            )
+        name = self.path.name
+        return Forest(
+            origin=f"Read from {name}.",
+            file=name,
+            model=self.model,
+            X=X,
+            columns=self.columns,
+            proximity=proximity,
+        )
+
+    def _input(
+        self, cells: pd.DataFrame, typed: pd.DataFrame, levels: dict[str, list[str]]
+    ) -> pd.DataFrame:
+        """The model's columns under the table's names, each as it was in fitting."""
+        X = pd.DataFrame({name: _as_read(cells[name], typed[name]) for name in self.columns})
+        categories = dict(self.categories)
+        for name, category in categories.items():
+            if category.labels is not None:
+                X[name] = self._labelled(cells[name], category)
+        others = [name for name in X if name not in categories]
+        if any(name in levels or kind_of(typed[name]) == "text" for name in others):
+            self._place_stored_labels(X, cells, categories, levels)
+
+        options = {}
+        for name in self.columns:
+            category = categories.get(name, Category(None))
+            if category.labels is not None:
+                continue
+            if name in levels:
+                X[name] = self._labelled(cells[name], Category(levels[name], True), given=True)
+            elif name in categories or kind_of(typed[name]) == "text":
+                ways = spellings_of(cells[name], self.request.spelling)
+                if kind_of(typed[name]) != "text":
+                    ways.insert(0, X[name])
+                if category.needs_dtype:
+                    ways = [way.astype("category") for way in ways]
+                options[name], X[name] = ways, ways[0]
+        if options:
+            self._try_spellings(X, options, typed)
+        return X
+
+    def _labelled(self, cells: pd.Series, category: Category, *, given: bool = False) -> pd.Series:
+        """The cells as the category's labels, which are the model's or were `given` by --levels."""
+        known = list(category.labels or ())
+        column, unseen, respelled = matched(cells, known, self.request.spelling)
+        labels = [label for label in known if not pd.isna(label)]
+        if unseen:
+            gap = f"{cells.name!r} as {listed(labels)}, not {listed(unseen)}."
+            if given:
+                raise CommandRefusal(f"--levels gives {gap}", _if_missing(unseen))
+            if len(set(unseen)) == column.nunique():
+                raise CommandRefusal(f"it knows {gap}", "Write the labels as it knows them.")
+            self._caution(f"knows {gap}")
+        if respelled:
+            self._caution(
+                f"has not seen {listed(list(respelled))} in {cells.name!r}, and was given its "
+                f"{listed(list(respelled.values()))} instead."
+            )
+        if category.needs_dtype:
+            return column.astype(pd.CategoricalDtype(list(dict.fromkeys([*labels, *unseen]))))
+        return column
+
+    def _place_stored_labels(
+        self,
+        X: pd.DataFrame,
+        cells: pd.DataFrame,
+        categories: dict[str, Category],
+        levels: dict[str, list[str]],
+    ) -> None:
+        """Give labels that the model stores without their column to the one that shows them."""
+        while refusal := self._refusal_of(X.head(1)):
+            if refusal.code != "unknown_levels" or "labels" not in refusal.details:
+                return
+            category = Category(refusal.details["labels"], needs_dtype=True)
+            words = {as_text(label) for label in category.labels or () if isinstance(label, str)}
+            candidates = [self._column(key) for key in refusal.details["candidates"]]
+            chosen = [
+                name
+                for name in candidates
+                if name not in categories
+                and (name in levels or (X[name].dtype == object and words & set(X[name])))
+            ]
+            if not chosen:
+                return
+            categories[chosen[0]] = category
+            X[chosen[0]] = self._labelled(cells[chosen[0]], category)
+
+    def _try_spellings(
+        self, X: pd.DataFrame, options: dict[str, list[pd.Series]], typed: pd.DataFrame
+    ) -> None:
+        """Settle the columns of X whose labels the model does not list, and report unseen ones."""
+        trial = Trial(self._leaves, X, list(options))
+        ignored = trial.settle(options)
+        for name, labels in ignored.items():
+            # The model goes by the order of the categories, and has not checked our guess at it.
+            if X[name].dtype == "category" and trial.leaves_if_unseen(name) is not None:
+                raise CommandRefusal(f"it stores no labels for {name!r}.", _give_levels(name))
+            if labels and (name in self.categories or not is_label(typed[name])):
+                self._caution(
+                    f"does not list the labels of {name!r}, and treats {listed(labels)} as it "
+                    "would a label that it has not seen."
+                )
+
+    def _as_taken(self, X: pd.DataFrame) -> Any:
+        """The input under the model's own names, or as an array if it was fitted on one."""
+        if self.ensemble.feature_names is not None:
+            return X[self.columns].set_axis(list(self.ensemble.feature_names), axis=1)
+        X = X[self.columns].set_axis(range(len(self.columns)), axis=1)
+        if any(dtype == "category" for dtype in X.dtypes):
+            return X
+        if all(dtype.kind in "biuf" for dtype in X.dtypes):
+            return X.to_numpy(np.result_type(*X.dtypes))
+        return X.to_numpy()
+
+    def _leaves(self, X: pd.DataFrame) -> Codes:
+        return self.ensemble.leaves(self._as_taken(X))
+
+    def _refusal_of(self, X: pd.DataFrame) -> Refusal | None:
+        """Why the model refuses these rows, if it does so on purpose."""
+        with suppress(Exception), noting([]):  # anything else will recur on the whole table
+            try:
+                self._leaves(X)
+            except Refusal as refusal:
+                return refusal
+        return None
+
+    def _column(self, key: Hashable) -> str:
+        """The table's name for a column that the model calls by its own name or by position."""
+        theirs: Sequence[Hashable] = self.ensemble.feature_names or range(len(self.columns))
+        by_key = dict(zip(map(str, theirs), self.columns, strict=True))
+        return by_key.get(str(key), str(key))
+
+    def _caution(self, text: str) -> None:
+        self.cautions.append(f"{self.path.name} {text}")
+
+    @contextmanager
+    def _explaining(self, typed: pd.DataFrame | None = None) -> Iterator[None]:
+        """Put the errors of the block in terms of the model's file and of the command's options."""
+        try:
+            yield
+        except (ValueError, TypeError, KeyError) as error:
+            raise CommandRefusal(
+                f"{self.path} does not fit the table: {first_line(error)}",
+                self._way_out(error, typed),
+            ) from None
+
+    def _way_out(self, error: Exception, typed: pd.DataFrame | None) -> str:
+        """What the command's user can do about an error of the model's."""
+        if isinstance(error, CommandRefusal):
+            return error.way_out
+        if isinstance(error, Refusal):
+            details = error.details
+            if error.code == "column_order":
+                return (
+                    f"It was given {listed(self.columns)}. Name its columns in the order of the "
+                    "fit with --columns A,B,C."
+                )
+            if error.code == "unknown_levels":
+                return _give_levels(self._column(details["column"]))
+            if error.code == "missing_marker":
+                value = f"{details['value']:.9g}"
+                return (
+                    f"Give --marker {value} (or --missing {value}, for the whole table) if it "
+                    "did, or --marker nan if it is an ordinary number."
+                )
+            if error.code == "unseen_labels":
+                return _if_missing(details.get("labels", ["LABEL"]))
+        if typed is not None:
+            others = [name for name in self.columns if name not in self.categories]
+            if suspects := [name for name in others if kind_of(typed[name]) in ("text", "date")]:
+                return f"Its columns that are not numbers here: {listed(suspects)}."
+        return ""
+
+
+def _table_name(name: str, names: list[str]) -> str:
+    """The one of the table's names that a model's name stands for."""
+    name = as_text(name)
+    if name not in names and ROW_NAME in names and name.replace("_", " ") == _UNNAMED_IN_PANDAS:
+        return ROW_NAME
+    return find(name, names, "it")
+
+
+def _as_read(cells: pd.Series, typed: pd.Series) -> pd.Series:
+    """A column with the type that pandas would have read it as, and the command's values."""
+    kind = kind_of(typed)
+    if kind == "true/false":
+        return typed.astype(float if typed.hasnans else bool)
+    if kind == "date":
+        if isinstance(cells.dtype, pd.DatetimeTZDtype):
+            return cells
+        written = cells.astype(object).map(as_text).where(typed.notna())
+        offsets = set(map(utc_offset, written.dropna().unique()))
+        if len(offsets) > 1:  # no type holds these, so a step of the model must have parsed them
+            return written
+        if offset := offsets.pop():
+            return typed.dt.tz_localize(pd.Timestamp(f"2000-01-01 00:00 {offset}").tz)
+    if kind == "number":
+        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
+            return cells.where(typed.notna())
+        if not typed.hasnans and (typed % 1 == 0).all() and typed.abs().max() < 2**53:
+            digits = (as_text(cell).lstrip("+-") for cell in cells.unique())
+            if all(map(str.isdecimal, digits)):
+                return typed.astype(np.int64)
+    return typed
+
+
+def _give_levels(name: str) -> str:
+    return f"Give its labels in the order of the fit, as --levels {f'{name}=A,B,C'!r}."
+
+
+def _if_missing(labels: Sequence[object]) -> str:
+    return (
+        f"Correct the file, or give --missing {as_text(labels[0])[:60]!r} if that means no value."
+    )
