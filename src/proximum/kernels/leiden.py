@@ -23,7 +23,10 @@ def _best_community(
     own: int | np.int64,
     links: Array,
 ) -> int | np.int64:
-    """Where a node that has left `own` gains most. `links` is scratch, all zeros."""
+    """Return the community where a node that has left `own` gains most.
+
+    `totals` holds each community's degree. `links` is scratch, all zeros.
+    """
     for k in range(len(neighbours)):
         links[labels[neighbours[k]]] += weights[k]
     best, most = own, links[own] - degree * (totals[own] - _LEAST_GAIN)
@@ -60,6 +63,7 @@ def move_nodes(
         best = _best_community(near, weights[start:stop], labels, totals, degrees[node], own, links)
         totals[best] += degrees[node]
         labels[node] = best
+        # If it moved, its neighbours outside the new community get another turn.
         for k in range(len(near) * (best != own)):
             if not queued[near[k]] and labels[near[k]] != best:
                 order[(head + waiting) % n], queued[near[k]] = near[k], True

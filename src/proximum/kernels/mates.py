@@ -10,12 +10,12 @@ from proximum.kernels.intrinsics import prefetch
 from proximum.kernels.jit import kernel
 from proximum.types import Array
 
-u = np.uint64
+u = np.uint64  # an unsigned index spares the check for a negative one
 
 
 @kernel
 def _fetch_ahead(lo: Array, hi: Array, members: Array, r: int, t: int) -> None:
-    """Each tree's mates lie far from the last one's, so start on them a few trees early."""
+    """Prefetch the mates of row r a few trees after t, as each tree's lie far from the last's."""
     t = min(t + 6, len(members) - 1)
     first, last = t * members.shape[1] + lo[r, t], t * members.shape[1] + hi[r, t] - 1
     for line in range(3):
@@ -24,6 +24,7 @@ def _fetch_ahead(lo: Array, hi: Array, members: Array, r: int, t: int) -> None:
 
 @kernel
 def _share(amount: float, member_weights: Array | None, t: int, k: np.uint64) -> float:
+    """Return what member k of tree t counts: `amount`, times its own weight if it has one."""
     return amount if member_weights is None else amount * member_weights[t, k]
 
 
@@ -85,7 +86,7 @@ def list_mates(
     indices: Array,
     data: Array,
 ) -> None:
-    """The same rows in compressed form, with the columns from floors[r] on, in no fixed order.
+    """Write the rows of `add_mates` in compressed form: columns from floors[r] on, in any order.
 
     `sums` is scratch: a zero for each column. Amounts must be positive. Beyond its result,
     `indices` and `data` need room for all the mates of one row, repeats included.
@@ -93,7 +94,7 @@ def list_mates(
     end = u(0)
     for r in range(len(lo)):
         begin = listed = end
-        for t in range(len(members)):
+        for t in range(len(members)):  # list every mate, repeats included
             _fetch_ahead(lo, hi, members, r, t)
             k, start = u(hi[r, t]), u(lo[r, t])
             amount = 1 if weights is None else weights[r, t]
@@ -102,15 +103,15 @@ def list_mates(
                 indices[listed] = members[t, k]
                 data[listed] = _share(amount, member_weights, t, k)
                 listed += u(1)
-        for e in range(begin, listed):
+        for e in range(begin, listed):  # sum by column; a column's first entry is left with a 0
             before = sums[indices[e]]
             sums[indices[e]] = before + data[e]
             data[e] = before
-        for e in range(begin, listed):
+        for e in range(begin, listed):  # keep those first entries
             is_new = data[e] == 0
             indices[end] = indices[e]
             end += u(is_new)
-        for e in range(begin, end):
+        for e in range(begin, end):  # give them their sums, and clear the scratch
             data[e] = sums[indices[e]]
             sums[indices[e]] = 0
         indptr[r + 1] = end

@@ -15,7 +15,7 @@ N_LABELS = 15
 TILE = 128  # rows whose planes stay in the first-level cache
 TREES_PER_STEP = 128
 
-u = np.uint64
+u = np.uint64  # an unsigned index spares the check for a negative one
 
 
 @kernel
@@ -44,18 +44,19 @@ def add_matches(query: Array, planes: Array, first: int, shared: Array, out: Arr
         for top in range(0, len(query), len(shared)):
             n_rows = min(len(shared), len(query) - top)
             for step in range(planes.shape[1]):
-                y = planes[tile, step].reshape(8 * TILE)
+                theirs = planes[tile, step].reshape(8 * TILE)
                 for r in range(n_rows):
-                    x, total = query[top + r, step], shared[r]
-                    a0, a1, a2, a3 = x[0, 0], x[0, 1], x[0, 2], x[0, 3]
-                    b0, b1, b2, b3 = x[1, 0], x[1, 1], x[1, 2], x[1, 3]
-                    a, b = a0 | a1 | a2 | a3, b0 | b1 | b2 | b3
+                    mine, total = query[top + r, step], shared[r]
+                    # The four planes of the first 64 trees are a0 to a3, and of the next b0 to b3.
+                    a0, a1, a2, a3 = mine[0, 0], mine[0, 1], mine[0, 2], mine[0, 3]
+                    b0, b1, b2, b3 = mine[1, 0], mine[1, 1], mine[1, 2], mine[1, 3]
+                    a, b = a0 | a1 | a2 | a3, b0 | b1 | b2 | b3  # the trees with a label
                     for j in range(TILE):
-                        off_a = (a0 ^ y[j]) | (a1 ^ y[j + TILE])
-                        off_a |= (a2 ^ y[j + 2 * TILE]) | (a3 ^ y[j + 3 * TILE])
-                        off_b = (b0 ^ y[j + 4 * TILE]) | (b1 ^ y[j + 5 * TILE])
-                        off_b |= (b2 ^ y[j + 6 * TILE]) | (b3 ^ y[j + 7 * TILE])
-                        total[j] += count_bits(a & ~off_a) + count_bits(b & ~off_b)
+                        unlike_a = (a0 ^ theirs[j]) | (a1 ^ theirs[j + TILE])
+                        unlike_a |= (a2 ^ theirs[j + 2 * TILE]) | (a3 ^ theirs[j + 3 * TILE])
+                        unlike_b = (b0 ^ theirs[j + 4 * TILE]) | (b1 ^ theirs[j + 5 * TILE])
+                        unlike_b |= (b2 ^ theirs[j + 6 * TILE]) | (b3 ^ theirs[j + 7 * TILE])
+                        total[j] += count_bits(a & ~unlike_a) + count_bits(b & ~unlike_b)
             for r in range(n_rows):
                 row, total = out[top + r, start - first :], shared[r, start - tile * TILE :]
                 for j in range(stop - start):

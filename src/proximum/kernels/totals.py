@@ -11,7 +11,7 @@ from proximum.types import Array
 WIDTH = 64  # columns that `square_totals` takes fastest
 _RUN = 96  # rows of that width that fit the first-level cache
 
-u = np.uint64
+u = np.uint64  # an unsigned index spares the check for a negative one
 
 
 @kernel
@@ -30,23 +30,23 @@ def multiply(
 
     A complex v is two columns for little more than the price of one.
     """
-    whole = len(v) - len(v) % 4 if reference_weights is None else 0
+    n_in_fours = len(v) - len(v) % 4 if reference_weights is None else 0
     for t in range(len(reference)):
         absent = offsets[t + 1] - offsets[t] - 1
         for leaf in range(absent + 1):
             totals[leaf] = 0
-        for quarter in range(u(whole // 4)):  # loads before stores, as in `mates`
-            i = u(4) * quarter
+        for four in range(u(n_in_fours // 4)):  # loads before stores, as in `mates`
+            i = u(4) * four
             i1, i2, i3 = i + u(1), i + u(2), i + u(3)
             a, b, c, d = reference[t, i], reference[t, i1], reference[t, i2], reference[t, i3]
             totals[a] += v[i]
             totals[b] += v[i1]
             totals[c] += v[i2]
             totals[d] += v[i3]
-        for k in range(u(whole), u(len(v))):
+        for k in range(u(n_in_fours), u(len(v))):
             share = v[k] if reference_weights is None else reference_weights[t, k] * v[k]
             totals[reference[t, k]] += share
-        totals[absent] = 0
+        totals[absent] = 0  # rows that are absent from a tree share no leaf
         if leaf_weights is not None:
             for leaf in range(absent):
                 totals[leaf] *= leaf_weights[u(offsets[t] + leaf)]
@@ -85,5 +85,5 @@ def square_totals(
         for c in range(width):
             total = np.float64(totals[u(slot * width + c)])
             out[c] += weight * total * total
-    for k in range(n_slots * width):
+    for k in range(n_slots * width):  # leave zeros for the next call
         totals[k] = 0

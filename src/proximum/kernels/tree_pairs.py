@@ -8,7 +8,7 @@ from proximum.types import Array
 LANES = 16  # trees of the second forest that are handled together
 _RUN = 256  # rows fetched at a time
 
-u = np.uint64
+u = np.uint64  # an unsigned index spares the check for a negative one
 
 
 @kernel
@@ -27,6 +27,7 @@ def count_shared_pairs(
     run = np.empty((_RUN, LANES), lanes.dtype)
     codes, n = run.reshape(_RUN * LANES), members.shape[1]
     for t in range(len(members)):
+        # Each row adds its floor and the earlier rows in its cell, so take the floors off first.
         below = np.int64(0)
         for k in range(n):
             below += np.int64(floors[t, k])
@@ -35,7 +36,7 @@ def count_shared_pairs(
         for first in range(0, n, _RUN):
             rows, bases = members[t, first : first + _RUN], floors[t, first : first + _RUN]
             _fetch(lanes, rows, run)
-            for s in range(0, LANES, 4):
+            for s in range(0, LANES, 4):  # four trees at once: cells c, values v and sums n
                 c0, c1 = cells[offsets[s] :], cells[offsets[s + 1] :]
                 c2, c3 = cells[offsets[s + 2] :], cells[offsets[s + 3] :]
                 n0 = n1 = n2 = n3 = 0
@@ -54,6 +55,7 @@ def count_shared_pairs(
 
 @kernel
 def _fetch(lanes: Array, rows: Array, run: Array) -> None:
+    """Copy the lanes of `rows` to the start of `run`, eight bytes at a time."""
     source, target = lanes.view(np.uint64), run.view(np.uint64)
     width = LANES * lanes.itemsize // 8
     for k in range(len(rows)):
