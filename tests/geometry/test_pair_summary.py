@@ -11,14 +11,16 @@ import proximum
 SHARES = [0, 0.25, 0.5, 0.75, 1]
 
 
-def assert_describes(found, P, symmetric=True):
+def assert_describes(found, P, symmetric=True, thinned=False):
     pairs = naive.pairs(P) if symmetric else P[~np.eye(len(P), dtype=bool)]
     defined = pairs[~np.isnan(pairs)]
     assert found.n_undefined == len(pairs) - len(defined)
     assert found.zero_fraction == np.mean(defined == 0)
     if found.n_stored is not None:
+        assert (found.n_stored, found.n_pairs) == (np.count_nonzero(P), np.count_nonzero(defined))
+    if thinned:
         defined = defined[defined != 0]
-        assert (found.n_stored, found.n_pairs) == (np.count_nonzero(P), len(defined))
+    assert ("quartiles of kept pairs" in repr(found)) == thinned
     assert_allclose(found.quantiles, np.quantile(defined, SHARES), 0, 1e-12)
 
 
@@ -26,11 +28,23 @@ def assert_describes(found, P, symmetric=True):
 def test_every_form(name):
     prox, P = case(name)
     found = proximum.summary(prox)
-    assert_describes(found, P, symmetric=not name.startswith("gap"))
+    thinned = name.startswith(("sparse", "gap sparse")) and name != "sparse lossless"
+    assert_describes(found, P, symmetric=not name.startswith("gap"), thinned=thinned)
     assert (found.n_stored is not None) == name.startswith(("scipy", "sparse", "gap sparse"))
     assert (found.euclidean is None) == (name.startswith("gap") or name.endswith("undefined"))
     assert not found.sampled
     assert f"{found.zero_fraction:.1%}" in repr(found)
+
+
+def test_zeros_count_unless_entries_were_dropped():
+    leaves, bags = naive.random_forest(0, 30, 12, 8)
+    gap = proximum.symmetrize(proximum.from_leaves(leaves, inbag=bags, kind="gap"))
+    repeated = gap.subset([0, *range(30)])
+    lossless = proximum.sparsify(proximum.from_leaves(leaves), threshold=0)
+    for prox in (repeated, lossless):
+        found = proximum.summary(prox)
+        assert found.quantiles[0] == 0
+        assert_describes(found, prox.to_numpy())
 
 
 def test_nystrom():

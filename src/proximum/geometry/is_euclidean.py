@@ -1,16 +1,15 @@
 """Whether distances fit in a Euclidean space."""
 
-from typing import Any
-
 import numpy as np
 
 from proximum import runtime
 from proximum.core.proximity import require_dense
 from proximum.geometry.double_centre import as_distance, double_centre
+from proximum.types import ProximityLike
 
 
-def is_euclidean(D: Any) -> bool:
-    """Whether some points in a Euclidean space have these distances, up to rounding.
+def is_euclidean(D: ProximityLike) -> bool:
+    """Return whether some points in a Euclidean space have these distances, up to rounding.
 
     Parameters
     ----------
@@ -20,9 +19,28 @@ def is_euclidean(D: Any) -> bool:
     Returns
     -------
     bool
+        True if the Gower matrix has no negative eigenvalue.
+
+    Raises
+    ------
+    ValueError
+        If `D` is not a distance, or has an undefined pair.
+    MemoryError
+        If the test would pass the memory budget. A kernel needs no test.
+
+    See Also
+    --------
+    make_psd : Repair a proximity whose distances are not Euclidean.
+    double_centre : The Gower matrix.
+
+    References
+    ----------
+    .. [1] Gower, J. C. and Legendre, P. (1986). Metric and Euclidean properties of dissimilarity
+       coefficients. Journal of Classification, 3(1), 5-48.
 
     Examples
     --------
+    >>> import proximum
     >>> proximum.is_euclidean([1, 1, 2]), proximum.is_euclidean([1, 1, 3])
     (True, False)
     """
@@ -32,7 +50,8 @@ def is_euclidean(D: Any) -> bool:
     require_dense(len(prox), 3, "Testing the distances")
     matrix = double_centre(prox)
     # Cholesky's method succeeds just if no eigenvalue is below minus what the diagonal gains.
-    matrix.flat[:: len(matrix) + 1] += 1e-9 * np.linalg.norm(matrix) or 1.0
+    rounding = 1e-9 * np.linalg.norm(matrix)
+    matrix[np.diag_indices_from(matrix)] += rounding if rounding else 1.0
     try:
         runtime.interruptible(lambda: np.linalg.cholesky(matrix))
     except np.linalg.LinAlgError:

@@ -9,50 +9,71 @@ from collections.abc import Callable
 
 import numpy as np
 
+from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Floats
 
 _TOLERANCE = 1e-11  # of a residual, against the largest eigenvalue
+_NEGLIGIBLE = 1e-14  # a relative length that is only rounding
 _MOST_PRODUCTS = 10_000
 
 
 def basis_size(k: int) -> int:
-    """The vectors held at once. The matrix must have at least k rows more than this."""
+    """Return how many vectors are held at once. The matrix needs at least k rows more."""
     return max(40, 6 * k)
 
 
 def largest_eigenpairs(times: Callable[[Floats], Floats], n: int, k: int) -> tuple[Floats, Floats]:
-    """The k largest eigenvalues in ascending order, and their vectors."""
+    """Return the k largest eigenvalues in ascending order, and their vectors."""
     rng = np.random.default_rng(0)
-    basis, projected = np.empty((basis_size(k), n)), np.zeros((basis_size(k), basis_size(k)))
-    block, m = _orthonormal(rng.uniform(-1, 1, (k, n)), basis[:0], 0, rng), 0
+    capacity = basis_size(k)
+    basis, size = np.empty((capacity, n)), 0
+    projected = np.zeros((capacity, capacity))  # the matrix within the basis: its lower triangle
+    block = _orthonormal(rng.uniform(-1, 1, (k, n)), basis[:0], 0, rng)
     for _ in range(_MOST_PRODUCTS):
-        basis[m : m + k], m = block, m + k
+        basis[size : size + k] = block
+        size += k
+        held = basis[:size]
         block = times(block)
-        projected[m - k : m, :m] = overlaps = block @ basis[:m].T
-        block -= overlaps @ basis[:m]
-        values, mixes = np.linalg.eigh(projected[:m, :m], UPLO="L")
-        scale, last = np.abs(values).max(), mixes[-k:, -k:]
-        if np.linalg.norm(last.T @ block, axis=1).max() <= _TOLERANCE * scale:
-            return values[-k:], mixes[:, -k:].T @ basis[:m]
-        block = _orthonormal(block, basis[:m], 1e-14 * scale, rng)
-        if m + k > len(basis):
-            kept = m // 2
-            basis[:kept] = mixes[:, -kept:].T @ basis[:m]
-            projected[:kept, :kept], m = np.diag(values[-kept:]), kept
-    raise ValueError("The leading axes are too nearly tied to tell apart. Try another `k`.")
+        overlaps = block @ held.T
+        projected[size - k : size, :size] = overlaps
+        block -= overlaps @ held
+
+        # Each column of `mixes` combines the basis into an estimate of an eigenvector.
+        values, mixes = np.linalg.eigh(projected[:size, :size], UPLO="L")
+        scale = np.abs(values).max()
+        residuals = mixes[-k:, -k:].T @ block
+        if np.linalg.norm(residuals, axis=1).max() <= _TOLERANCE * scale:
+            return values[-k:], mixes[:, -k:].T @ held
+
+        block = _orthonormal(block, held, _NEGLIGIBLE * scale, rng)
+        if size + k > capacity:  # restart from the better half of the estimates
+            size //= 2
+            basis[:size] = mixes[:, -size:].T @ held
+            projected[:size, :size] = np.diag(values[-size:])
+    raise ValueRefusal("The leading axes are too nearly tied to tell apart.", "Try another `k`.")
 
 
 def _orthonormal(
     block: Floats, basis: Floats, negligible: float, rng: np.random.Generator
 ) -> Floats:
-    """Orthonormal rows beyond `basis` that span `block`, with random ones where it has run out."""
+    """Return orthonormal rows beyond `basis` that span `block`.
+
+    Random directions replace those of `block` whose length is at most `negligible`.
+    """
     while True:
-        block = np.linalg.eigh(block @ block.T)[1].T @ block
-        spent = np.einsum("ij,ij->i", block, block) <= negligible**2
+        _, rotation = np.linalg.eigh(block @ block.T)
+        block = rotation.T @ block
+        spent = _squared_lengths(block) <= negligible**2
         block[spent] = rng.uniform(-1, 1, (np.count_nonzero(spent), block.shape[1]))
-        block /= np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
+        block /= np.sqrt(_squared_lengths(block))[:, None]
         block -= (block @ basis.T) @ basis
-        gram, negligible = block @ block.T, 1e-14
+        gram = block @ block.T
         if np.linalg.eigvalsh(gram)[0] > 0.25:  # so little cancelled that rounding is harmless
             unit: Floats = np.linalg.inv(np.linalg.cholesky(gram)) @ block
             return unit
+        negligible = _NEGLIGIBLE  # the rows now started from length 1
+
+
+def _squared_lengths(rows: Floats) -> Floats:
+    lengths: Floats = np.einsum("ij,ij->i", rows, rows)
+    return lengths
