@@ -1,7 +1,6 @@
 """The most typical rows of each class."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,20 +9,25 @@ from proximum import runtime
 from proximum.construct.inputs import checked_similarity
 from proximum.explain.classes import by_class
 from proximum.forms.form import Form
-from proximum.types import Floats, Rows
+from proximum.types import ByRow, Floats, ProximityLike, Rows
+
+_FIRST_BATCH = 256  # rows whose gains are renewed at once; each further batch is twice as large
 
 
-def prototypes(prox: Any, y: Any = None, *, k: int = 1, n_jobs: int | None = None) -> pd.DataFrame:
-    """The real rows that best stand for each class.
+def prototypes(
+    prox: ProximityLike, y: ByRow | None = None, *, k: int = 1, n_jobs: int | None = None
+) -> pd.DataFrame:
+    """Return the real rows that best stand for each class.
 
     They are picked one by one, each to raise most the summed proximity of the class to its nearest
-    prototype. Ties go to the earlier row.
+    prototype [1]_. Ties go to the earlier row.
 
     Parameters
     ----------
     prox : Proximity or array_like of shape (n, n)
+        A symmetric similarity.
     y : array_like of shape (n,), optional
-        The class of each row. Default: one class.
+        The class of each row. A Series is aligned by label. Default: one class.
     k : int, default 1
         Prototypes for each class, or all of its rows if it has fewer.
     n_jobs : int, optional
@@ -35,8 +39,29 @@ def prototypes(prox: Any, y: Any = None, *, k: int = 1, n_jobs: int | None = Non
         The columns ``class`` (None without `y`), ``rank`` (from 1), ``row`` (the label, or else
         the position) and ``coverage``: the class's mean proximity to its nearest prototype so far.
 
+    Raises
+    ------
+    ValueError
+        If `y` does not hold classes, a pair within a class is undefined, or the matrix is a
+        distance or is not symmetric.
+
+    See Also
+    --------
+    outliers : The least typical rows of each class.
+    communities : Classes found from the proximity alone.
+
+    References
+    ----------
+    .. [1] Tan, S., Soloviev, M., Hooker, G. and Wells, M. T. (2020). Tree space prototypes:
+       another look at making tree ensembles interpretable. arXiv:1611.07115.
+
     Examples
     --------
+    >>> import proximum
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = RandomForestClassifier(random_state=0).fit(X, y)
     >>> found = proximum.prototypes(proximum.as_proximity(model, X), y)
     >>> y[found["row"]].tolist()
     [0, 1, 2]
@@ -54,31 +79,45 @@ def prototypes(prox: Any, y: Any = None, *, k: int = 1, n_jobs: int | None = Non
 
 
 def _greedy(form: Form, k: int) -> Iterator[tuple[int, float]]:
-    """A row's gain can only fall as prototypes are added, so most never need a second look."""
-    n, step = form.shape[0], min(form.shape[0], 256)
+    """Yield the position of each prototype in turn, and the mean coverage so far.
+
+    A row's gain can only fall as prototypes are added. So a stale gain is an upper bound, and most
+    rows never need a second look.
+    """
+    n = form.shape[0]
     gains = form.row_sums()
     rounding = 1e-11 * np.abs(gains).max()
-    stale, covered, picked = np.zeros(n, bool), np.full(n, -np.inf), np.zeros(n, bool)
+    covered = np.full(n, -np.inf)  # each row's proximity to its nearest prototype
+    picked, stale = np.zeros(n, bool), np.zeros(n, bool)
     for rank in range(min(k, n)):
+        batch = _FIRST_BATCH
         while (stale & (gains >= gains.max() - rounding)).any():
-            order = np.argsort(-np.where(stale, gains, -np.inf), kind="stable")
-            rows = order[: min(step, np.count_nonzero(stale))]
-            parts = [rows[span] for span in runtime.spans(len(rows), form.spans(True)[0].stop)]
-            gains[rows] = np.concatenate(
-                [*runtime.each(_gains, (form, covered), parts, "Prototypes")]
-            )
-            stale[rows], step = False, min(n, 2 * step)
+            most_promising = np.argsort(-np.where(stale, gains, -np.inf), kind="stable")
+            rows = most_promising[: min(batch, np.count_nonzero(stale))]
+            gains[rows] = _gains(form, covered, rows)
+            stale[rows] = False
+            batch *= 2
         pick = int(np.argmax(gains >= gains.max() - rounding))
         covered = np.maximum(covered, form.values(np.array([pick]))[0])
         if rank == 0 and not form.properties.is_nonnegative:
             gains[:] = np.inf  # a row's sum bounds its gain only if no entry is negative
-        picked[pick], step = True, min(n, 256)
-        gains[picked], stale = -np.inf, ~picked
+        picked[pick] = True
+        gains[picked] = -np.inf
+        stale = ~picked
         yield pick, float(covered.mean())
 
 
 def _gains(form: Form, covered: Floats, rows: Rows) -> Floats:
-    if not (form.is_sparse and form.properties.is_nonnegative):
-        return np.maximum(form.values(rows) - covered, 0).sum(axis=1)  # type: ignore[no-any-return]
-    block = form.whole_rows(rows)
-    return block.row_sums(np.maximum(block.data / form.divisor - covered[block.indices], 0))
+    """Return how much each of `rows` would add to the summed coverage."""
+    rows_per_task = form.spans(True)[0].stop
+    parts = [rows[span] for span in runtime.spans(len(rows), rows_per_task)]
+    return np.concatenate(list(runtime.each(_gains_of_part, (form, covered), parts, "Prototypes")))
+
+
+def _gains_of_part(form: Form, covered: Floats, rows: Rows) -> Floats:
+    """Return `_gains` for as many rows as one task takes."""
+    if form.is_sparse and form.properties.is_nonnegative:  # then a 0 adds nothing
+        block = form.whole_rows(rows)
+        return block.row_sums(np.maximum(block.data / form.divisor - covered[block.indices], 0))
+    gains: Floats = np.maximum(form.values(rows) - covered, 0).sum(axis=1)
+    return gains

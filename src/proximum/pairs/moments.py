@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import combinations_with_replacement
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,106 +15,149 @@ from proximum.pairs.tree_pairs import shared_pairs
 from proximum.types import Array, Floats
 
 # From this many rows, forests of up to this many trees always take time linear in the rows.
-_LINEAR_FROM_ROWS, _LINEAR_UP_TO_TREES = 20_000, 256
+_LINEAR_FROM_ROWS = 20_000
+_LINEAR_UP_TO_TREES = 256
 _SMALL_LEAF = 8  # listing the mates in leaves this small is linear too
+_COUNTS_PER_STEP = 200  # pairs and trees that bit planes compare in the time of one mate
+_STEPS_TO_START = 2**22  # the fixed cost of comparing trees
+_COLUMNS_PER_TASK = 32  # of a factor, in a product with leaves
 
 
 class Moments(NamedTuple):
-    """Over the `count` pairs that all forms define. Exact fractions, where values are counts."""
+    """Sums and products over the `count` pairs that all forms define.
+
+    They are exact fractions where the values are counts.
+    """
 
     count: int  # type: ignore[assignment]
     sums: Array
     products: Array
 
     def of(self, which: list[int]) -> "Moments":
+        """Return the moments of some of the forms, over the same pairs."""
         return Moments(self.count, self.sums[which], self.products[np.ix_(which, which)])
 
     def centred(self) -> Floats:
-        """The sums of products about the means."""
+        """Return the sums of products about the means."""
         about_means = self.products - np.outer(self.sums, self.sums) / max(self.count, 1)
         return about_means.astype(np.float64)  # type: ignore[no-any-return]
 
 
 def pair_moments(forms: Sequence[Form]) -> Moments:
-    n = forms[0].shape[0]
-    if any(form.factor() is not None for form in forms) and not any(f.n_undefined for f in forms):
+    """Return the sum of each form and the inner product of each two, over the pairs i < j."""
+    has_factor = any(form.factor() is not None for form in forms)
+    if has_factor and not any(form.n_undefined for form in forms):
         return _through_factors(forms)
-    if _trees_are_cheaper(forms):
-        count, (sums, products) = n * (n - 1) // 2, _through_trees(forms)
-    else:
-        sparse = all(form.is_sparse for form in forms)
-        sparse |= any(form.dtype.kind == "f" for form in forms) and mostly_zero(forms)
-        count, sums, products = 0, np.zeros(len(forms), object), np.zeros(2 * [len(forms)], object)
-        for part in over_pairs(_moments, forms, "Comparing pairs", sparse=sparse):
-            count, sums, products = count + part.count, sums + part.sums, products + part.products
+    raw = _through_trees(forms) if _trees_are_cheaper(forms) else _through_pairs(forms)
     divisors = np.array([Fraction(form.divisor) for form in forms])
-    return Moments(count, sums / divisors, products / np.outer(divisors, divisors))
+    return Moments(raw.count, raw.sums / divisors, raw.products / np.outer(divisors, divisors))
+
+
+def _through_pairs(forms: Sequence[Form]) -> Moments:
+    """Return the moments of the raw values, from a pass over the pairs."""
+    has_floats = any(form.dtype.kind == "f" for form in forms)
+    sparse = all(form.is_sparse for form in forms) or (has_floats and mostly_zero(forms))
+    count = 0
+    sums = np.zeros(len(forms), object)
+    products = np.zeros((len(forms), len(forms)), object)
+    for part in over_pairs(_moments, forms, "Comparing pairs", sparse=sparse):
+        count += part.count
+        sums += part.sums
+        products += part.products
+    return Moments(count, sums, products)
 
 
 def _moments(pairs: Pairs) -> Moments:
+    """Return the moments of the raw values of one block of pairs."""
     values = pairs.values
     products = np.empty((len(values), len(values)), object)
     for i, j in combinations_with_replacement(range(len(values)), 2):
         products[i, j] = products[j, i] = _dot(values[i], values[j])
-    sums = [blocks.sum_counts(v) if v.dtype.kind == "u" else float(v.sum()) for v in values]
-    return Moments(pairs.count, np.array(sums, object), products)
+    sums = np.array([_sum(array) for array in values], object)
+    return Moments(pairs.count, sums, products)
 
 
-def _dot(a: Array, b: Array) -> Any:
+def _sum(a: Array) -> int | float:
+    """Return the sum, which is exact for counts."""
+    if a.dtype.kind == "u":
+        return int(blocks.sum_counts(a))
+    return float(a.sum())
+
+
+def _dot(a: Array, b: Array) -> int | float:
+    """Return the inner product, which is exact for counts."""
     if a.dtype.kind == b.dtype.kind == "u":
-        return blocks.dot_counts(a, b)
+        return int(blocks.dot_counts(a, b))
     return float(np.einsum("i,i", a, b))
 
 
 def _trees_are_cheaper(forms: Sequence[Form]) -> bool:
+    """Return whether all forms are sums over trees, and cheaper to compare tree by tree."""
     forests = [trees[0] for form in forms if (trees := form.trees())]
     if len(forests) < len(forms):
         return False
-    n, n_trees = forms[0].shape[0], [leaves.n_trees for leaves in forests]
+    n = forms[0].shape[0]
+    n_trees = [leaves.n_trees for leaves in forests]
     mates = [leaves.mates_per_row for leaves in forests]
+    tree_steps = sum(n_trees) ** 2  # for one row, as are the steps below
     if n >= _LINEAR_FROM_ROWS and max(n_trees) <= _LINEAR_UP_TO_TREES:
-        return sum(mates) > _SMALL_LEAF * sum(n_trees) or sum(n_trees) ** 2 < sum(mates)
-    # Steps for one row. Bit planes cap the cost of counting, though not of weighing.
-    caps = [
-        n * b / 200 if f.dtype.kind == "u" else np.inf for f, b in zip(forms, n_trees, strict=True)
-    ]
-    return bool(sum(n_trees) ** 2 + 2**22 / n < np.minimum(mates, caps).sum())
+        return sum(mates) > _SMALL_LEAF * sum(n_trees) or tree_steps < sum(mates)
+    pair_steps = 0.0
+    for form, leaves in zip(forms, forests, strict=True):
+        steps = leaves.mates_per_row
+        if form.dtype.kind == "u":  # bit planes cap the cost of counting, though not of weighing
+            steps = min(steps, n * leaves.n_trees / _COUNTS_PER_STEP)
+        pair_steps += steps
+    return bool(tree_steps + _STEPS_TO_START / n < pair_steps)
 
 
-def _through_trees(forms: Sequence[Form]) -> tuple[Array, Array]:
-    forests = [trees for form in forms if (trees := form.trees())]
-    weights = [np.ones(leaves.n_trees, object) if w is None else w for leaves, w in forests]
-    sums, products = np.empty(len(forms), object), np.empty((len(forms), len(forms)), object)
-    for i, j in combinations_with_replacement(range(len(forms)), 2):
-        table = shared_pairs(forests[i][0], forests[j][0]).astype(object)
+def _through_trees(forms: Sequence[Form]) -> Moments:
+    """Return the moments of the raw values, from the pairs that each two trees share."""
+    forests, weights = [], []
+    for leaves, tree_weights in filter(None, (form.trees() for form in forms)):
+        forests.append(leaves)
+        weights.append(np.ones(leaves.n_trees, object) if tree_weights is None else tree_weights)
+    n, n_forms = forms[0].shape[0], len(forms)
+    sums = np.empty(n_forms, object)
+    products = np.empty((n_forms, n_forms), object)
+    for i, j in combinations_with_replacement(range(n_forms), 2):
+        table = shared_pairs(forests[i], forests[j]).astype(object)
         products[i, j] = products[j, i] = weights[i] @ table @ weights[j]
         if i == j:
             sums[i] = weights[i] @ table.diagonal()
-    return sums, products
+    return Moments(n * (n - 1) // 2, sums, products)
 
 
 def _through_factors(forms: Sequence[Form]) -> Moments:
-    n, k = forms[0].shape[0], len(forms)
-    sums, products = np.empty(k, object), np.empty((k, k), object)
-    if others := [i for i, form in enumerate(forms) if form.factor() is None]:
-        _, sums[others], products[np.ix_(others, others)] = pair_moments([forms[i] for i in others])
+    """Return the moments where some forms are FF': half of the whole, less the diagonal."""
+    n, n_forms = forms[0].shape[0], len(forms)
+    sums = np.empty(n_forms, object)
+    products = np.empty((n_forms, n_forms), object)
+    unfactored = [i for i, form in enumerate(forms) if form.factor() is None]
+    if unfactored:
+        among_them = pair_moments([forms[i] for i in unfactored])
+        sums[unfactored] = among_them.sums
+        products[np.ix_(unfactored, unfactored)] = among_them.products
     for i, form in enumerate(forms):
-        if (factor := form.factor()) is not None:
-            diagonal = form.diagonal()
-            sums[i] = float(np.square(factor.sum(axis=0)).sum() - diagonal.sum()) / 2
-            for j in {*others, *range(i + 1)}:
-                whole = _trace_with(forms[j], factor)
-                products[i, j] = products[j, i] = (whole - diagonal @ forms[j].diagonal()) / 2
+        if (factor := form.factor()) is None:
+            continue
+        diagonal = form.diagonal()
+        sums[i] = float(np.square(factor.sum(axis=0)).sum() - diagonal.sum()) / 2
+        for j in {*unfactored, *range(i + 1)}:  # a later factor comes back to this one
+            whole = _trace_with(forms[j], factor)
+            products[i, j] = products[j, i] = (whole - diagonal @ forms[j].diagonal()) / 2
     return Moments(n * (n - 1) // 2, sums, products)
 
 
 def _trace_with(form: Form, factor: Floats) -> float:
-    """The inner product of a form with FF'."""
+    """Return the inner product of a form with FF', for the factor F."""
     if (other := form.factor()) is not None:
         return float(np.square(runtime.interruptible(lambda: other.T @ factor)).sum())
-    columns = runtime.spans(factor.shape[1], 32 if form.has_fast_product else factor.shape[1])
+    rank = factor.shape[1]
+    columns = runtime.spans(rank, _COLUMNS_PER_TASK if form.has_fast_product else rank)
     return sum(runtime.each(_quadratic, (form, factor), columns, "Comparing pairs"))
 
 
 def _quadratic(form: Form, factor: Floats, columns: slice) -> float:
+    """Return the sum of f'Pf over some columns f of the factor."""
     return float(form.quadratic(np.ascontiguousarray(factor[:, columns])).sum())

@@ -18,10 +18,15 @@ _AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _LONGEST_LABEL = 36
 _GAP, _BAR = 0.1, 0.12  # inches
+_TITLE_LETTERS_PER_INCH = 14
+_CAPTION_LETTERS_PER_INCH = 16
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
-    """The user's axes or new ones. Ask after the work that can fail, to leave no empty figure."""
+    """Return the user's axes or new ones.
+
+    Call it after the work that can fail, to leave no empty figure.
+    """
     if ax is None:
         import matplotlib.pyplot as plt
 
@@ -36,45 +41,51 @@ def remove_frame(ax: Axes) -> None:
 
 
 def equal_aspect(ax: Axes) -> None:
-    """Widen the limits, so that the axes keep their place in a grid; shared limits forbid that."""
+    """Give both axes one scale.
+
+    It widens the limits, so that the axes keep their place in a grid, unless they are shared.
+    """
     shared = ax.get_shared_x_axes().joined(ax, ax) or ax.get_shared_y_axes().joined(ax, ax)
     ax.set_aspect("equal", adjustable="box" if shared else "datalim")
 
 
 def title(ax: Axes, *lines: str) -> None:
-    """Call this after adding the keys, as it wraps the lines to the width that they left."""
-    letters = max(int(14 * _width(ax)), 30)
+    """Set the title. Call it after the keys, as it wraps to the width that they left."""
+    letters = max(int(_TITLE_LETTERS_PER_INCH * _width(ax)), 30)
     parts = [fill(part, letters) for line in lines for part in line.splitlines()]
     ax.set_title("\n".join(parts), size="medium", **_AS_TYPED)
 
 
 def caption(ax: Axes, *facts: str) -> None:
-    """Below the axes: on one line if the facts fit, and else on one each."""
-    fits = len(line := "; ".join(facts)) <= 16 * _width(ax)
+    """Write facts below the axes: on one line if they fit, and else on one each."""
+    line = "; ".join(facts)
+    fits = len(line) <= _CAPTION_LETTERS_PER_INCH * _width(ax)
     ax.set_xlabel(line if fits else "\n".join(facts), size="small")
 
 
-def label(value: Any) -> str:
-    """A user's value as text. A long one loses its middle, since labels often differ at the end."""
+def label(value: object) -> str:
+    """Return a user's value as text. A long one loses its middle, as ends often differ."""
     text, half = str(value), _LONGEST_LABEL // 2
     return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def name_rows(ax: Axes, places: Any, names: Sequence[str]) -> None:
+    """Write the names, as typed, at those places of the y axis."""
     ax.set_yticks(places, names, size="small", **_AS_TYPED)
     _make_room(ax, ax.yaxis, "left")
 
 
 def legend(ax: Axes, handles: Sequence[Artist], name: str = "") -> None:
-    """A legend on the right."""
-    _make_room(ax, _legend(ax, handles, name, "upper left", (1, 1)), "right")
+    """Add a legend on the right."""
+    key = _legend(ax, handles, name, loc="upper left", anchor=(1, 1))
+    _make_room(ax, key, "right")
 
 
 def legend_below(ax: Axes) -> None:
-    """A legend of the labelled artists, under the x axis."""
+    """Add a legend of the labelled artists, under the x axis."""
     handles, names = ax.get_legend_handles_labels()
     distinct = list(dict(zip(names, handles, strict=True)).values())
-    key = _legend(ax, distinct, "", "upper center", None, ncols=2)
+    key = _legend(ax, distinct, "", loc="upper center", anchor=None, ncols=2)
     lowered = ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
     key.set_bbox_to_anchor((0.5, 0), ax.transAxes + lowered)
     _make_room(ax, key, "bottom")
@@ -83,14 +94,17 @@ def legend_below(ax: Axes) -> None:
 def color_bar(
     ax: Axes, scale: ScalarMappable, name: str, blank: str, *, below: bool = False, **options: Any
 ) -> Colorbar:
-    """A colour bar on the right or below. Unless empty, `blank` names the colour of NaN."""
+    """Return a new colour bar, on the right or below. Any `blank` names the colour of NaN."""
     corner = ScaledTranslation(0 if below else 1, 0, ax.transAxes)  # type: ignore[arg-type]
     inches = ax.figure.dpi_scale_trans + corner
+    # The bar is as long as the axes, less the room for the key of blanks; its width is in inches.
     if below:
-        bounds = 0.0, -_GAP - _BAR, 0.55 if blank else 1.0, _BAR
+        length = 0.55 if blank else 1.0
+        bounds = 0.0, -_GAP - _BAR, length, _BAR
         place = blended_transform_factory(ax.transAxes, inches)
     else:
-        bounds = _GAP, 0.15 if blank else 0.0, _BAR, 0.85 if blank else 1.0
+        bottom = 0.15 if blank else 0.0
+        bounds = _GAP, bottom, _BAR, 1 - bottom
         place = blended_transform_factory(inches, ax.transAxes)
     cax = ax.inset_axes(bounds, transform=place)
     side: Literal["bottom", "right"] = "bottom" if below else "right"
@@ -100,20 +114,23 @@ def color_bar(
     cax.tick_params(labelsize="small")
     if blank:
         patch = Patch(color=tuple(scale.get_cmap().get_bad()), label=blank)
-        loc, anchor = ("center left", (1.02, 0.5)) if below else ("upper left", (-0.8, -0.02))
-        _legend(cax, [patch], "", loc, anchor)
+        if below:
+            _legend(cax, [patch], "", loc="center left", anchor=(1.02, 0.5))
+        else:
+            _legend(cax, [patch], "", loc="upper left", anchor=(-0.8, -0.02))
     _make_room(ax, cax, side)
     return bar
 
 
 def _width(ax: Axes) -> float:
-    """In inches."""
+    """Return the width of the axes in inches."""
     return float(ax.bbox.width / ax.figure.dpi)
 
 
 def _legend(
     ax: Axes, handles: Sequence[Artist], name: str, loc: Any, anchor: Any, ncols: int = 1
 ) -> Legend:
+    """Return a new legend without a frame, whose text prints as typed."""
     key = ax.legend(
         handles,
         [str(handle.get_label()) for handle in handles],
@@ -132,7 +149,7 @@ def _legend(
     return key
 
 
-def _make_room(ax: Axes, key: Artist, side: str) -> None:
+def _make_room(ax: Axes, key: Artist, side: Literal["left", "bottom", "right"]) -> None:
     """Shrink the axes by what `key` sticks out, unless the figure has a layout that does so."""
     engine = ax.figure.figure.get_layout_engine()
     if isinstance(engine, ConstrainedLayoutEngine | TightLayoutEngine):

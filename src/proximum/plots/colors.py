@@ -8,13 +8,14 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.colors import Normalize, to_rgba, to_rgba_array
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter
 
 from proximum.core.row_matching import RowMatcher
 from proximum.plots import canvas
-from proximum.types import Floats
+from proximum.runtime.refusals import TypeRefusal
+from proximum.types import ByRow, Floats
 
 # Seven of Okabe and Ito's colours and three of Paul Tol's, all made for colour-blind readers.
 PALETTE = (
@@ -29,12 +30,14 @@ _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 class Coloring(NamedTuple):
+    """The colour of each row, and a function that adds their key to the axes."""
+
     rgba: Floats
     add_key: Callable[[Axes], object]
 
 
-def coloring(color: Any, matcher: RowMatcher) -> Coloring:
-    """Call this with all the rows, so that a sample of them changes no colour."""
+def coloring(color: ByRow | None, matcher: RowMatcher) -> Coloring:
+    """Return the colours for `color`. Give all rows, so that a sample changes no colour."""
     if color is None:
         return Coloring(np.broadcast_to(to_rgba_array(BLUE), (matcher.n, 4)), lambda ax: None)
     values = matcher.vector(color, "color").infer_objects()
@@ -53,29 +56,36 @@ def coloring(color: Any, matcher: RowMatcher) -> Coloring:
 
 
 def by_category(values: pd.Series, name: str, blank: str = "missing") -> Coloring:
-    """The most frequent categories get a colour each, and the others share a grey."""
+    """Return a colour for each of the most frequent categories, and one grey for the rest."""
     try:
         groups = pd.Categorical(values).remove_unused_categories()
     except TypeError:
-        raise TypeError("`color` must hold categories or numbers, not lists or the like.") from None
+        reason = "`color` must hold categories or numbers, not lists or the like."
+        raise TypeRefusal(reason) from None
     codes, n_levels = groups.codes, len(groups.categories)
     sizes = np.bincount(codes[codes >= 0], minlength=n_levels)
-    named = np.sort(np.argsort(-sizes, kind="stable")[: len(PALETTE)])
+    most_frequent = np.argsort(-sizes, kind="stable")[: len(PALETTE)]
+    named = np.sort(most_frequent)
     table = to_rgba_array([GREY] * n_levels + [PALE])  # a missing value has the code -1
     table[named] = to_rgba_array(PALETTE)[: len(named)]
     entries = [(canvas.label(groups.categories[code]), table[code]) for code in named]
-    entries += [(f"{n_levels - len(named):,} more", GREY)] * (n_levels > len(named))
-    entries += [(blank, PALE)] * bool((codes < 0).any())
+    if n_levels > len(named):
+        entries.append((f"{n_levels - len(named):,} more", to_rgba(GREY)))
+    if (codes < 0).any():
+        entries.append((blank, to_rgba(PALE)))
     handles = [Patch(color=color, label=text) for text, color in entries]
     return Coloring(table[codes], lambda ax: canvas.legend(ax, handles, name))
 
 
 def _by_number(numbers: Floats, name: str, **options: Any) -> Coloring:
+    """Return colours on a continuous scale. The `options` go to its colour bar."""
     known = np.ma.masked_invalid(numbers)
     low, high = (known.min(), known.max()) if known.count() else (0, 0)
-    margin = (low == high) * (abs(low) / 10 or 1)  # a bar needs a range
+    if low == high:  # a bar needs a range
+        margin = abs(low) / 10 if low else 1
+        low, high = low - margin, high + margin
     colors = colormaps["viridis"].with_extremes(bad=PALE)
-    scale = ScalarMappable(Normalize(low - margin, high + margin), colors)
+    scale = ScalarMappable(Normalize(low, high), colors)
     blank = "missing" if known.count() < len(known) else ""
     return Coloring(
         scale.to_rgba(known), lambda ax: canvas.color_bar(ax, scale, name, blank, **options)
@@ -83,8 +93,9 @@ def _by_number(numbers: Floats, name: str, **options: Any) -> Coloring:
 
 
 def _by_date(values: pd.Series, name: str) -> Coloring:
+    """Return colours on a continuous scale whose ticks are dates."""
     first = values.min()
     days = ((values - first) / pd.Timedelta(days=1)).to_numpy()
-    form = "%Y-%m-%d" if (days > 10).any() else "%Y-%m-%d %H:%M"
-    text = FuncFormatter(lambda day, _: (first + pd.Timedelta(days=day)).strftime(form))
+    pattern = "%Y-%m-%d" if (days > 10).any() else "%Y-%m-%d %H:%M"
+    text = FuncFormatter(lambda day, _: (first + pd.Timedelta(days=day)).strftime(pattern))
     return _by_number(days, name, format=text)

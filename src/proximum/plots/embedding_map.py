@@ -1,7 +1,5 @@
 """The rows as points, placed by classical scaling."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -11,30 +9,34 @@ from proximum.geometry.embedding import Embedding, embedding
 from proximum.plots import canvas
 from proximum.plots.colors import Coloring, coloring
 from proximum.plots.sampling import describe_rows
-from proximum.types import Floats
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import ByRow, Floats
 
-_CROWD = 2_000
+_CROWD = 2_000  # more points than this hide each other
 _MOST_POINTS = 100_000
 
 
-def mds(prox: Proximity, color: Any, ax: Axes | None) -> Axes:
+def mds(prox: Proximity, color: ByRow | None, ax: Axes | None) -> Axes:
+    """Return axes that show the rows on the first two axes of their embedding."""
     if len(prox) < 2:
-        raise ValueError("The view 'mds' needs at least two rows, but `obj` has one.")
+        raise ValueRefusal("The view 'mds' needs at least two rows, but `obj` has one.")
     colors = coloring(color, prox._matcher("obj"))
     n = len(prox)
     # All rows, unless that takes quadratic time: a few close pairs sway a deep forest's sample.
     if not prox._form.has_fast_product:
-        prox, colors = prox._sample(), colors._replace(rgba=colors.rgba[prox._sample_rows()])
+        colors = colors._replace(rgba=colors.rgba[prox._sample_rows()])
+        prox = prox._sample()
     return _draw(embedding(prox, k=min(2, n - 1)), colors, n, ax)
 
 
-def embedded(points: Embedding, color: Any, ax: Axes | None) -> Axes:
+def embedded(points: Embedding, color: ByRow | None, ax: Axes | None) -> Axes:
+    """Return axes that show the first two axes of a ready embedding."""
     n = len(points.coordinates)
     return _draw(points, coloring(color, RowMatcher(n, points.index, "obj")), n, ax)
 
 
 def scatter(ax: Axes, xy: Floats, rgba: Floats) -> int:
-    """Draw points at a size that suits their number, and return how many were drawn."""
+    """Return how many points were drawn, at a size that suits their number."""
     n = len(xy)
     crowded = n > _CROWD
     # In a crowd the last rows hide the first, and data often comes sorted by class.
@@ -54,9 +56,9 @@ def scatter(ax: Axes, xy: Floats, rgba: Floats) -> int:
 
 
 def _draw(points: Embedding, colors: Coloring, n: int, ax: Axes | None) -> Axes:
+    """Return axes that show the points, which stand for `n` rows."""
     xy = points.coordinates[:, :2]
-    shares = [f"{s:.1%}" if abs(s) >= 0.01 else f"{100 * s:.2g}%" for s in points.explained[:2]]
-    names = [f"Axis {axis} ({share} of the variation)" for axis, share in enumerate(shares, 1)]
+    names = [_axis_name(axis, share) for axis, share in enumerate(points.explained[:2], 1)]
     ax = canvas.axes(ax, (6.4, 5.2))
     ax.set_xlabel(names[0])
     ax.locator_params(nbins=6)
@@ -71,3 +73,9 @@ def _draw(points: Embedding, colors: Coloring, n: int, ax: Axes | None) -> Axes:
     colors.add_key(ax)
     canvas.title(ax, f"Map of {describe_rows(shown, n)}")
     return ax
+
+
+def _axis_name(axis: int, share: float) -> str:
+    """Return the label of an axis, with two digits of even a tiny share."""
+    percent = f"{share:.1%}" if abs(share) >= 0.01 else f"{100 * share:.2g}%"
+    return f"Axis {axis} ({percent} of the variation)"

@@ -1,4 +1,4 @@
-"""How a proximity varies from one fit to the next."""
+"""Pictures of how a proximity varies from fit to fit: stability, trees required, comparison."""
 
 import math
 
@@ -15,11 +15,14 @@ from proximum.plots.colors import BLUE, GREY, RED, SKY
 
 _NAMED_ROWS = 12
 _MOST_TICKS = 2_000
+_PLACE_OF_TICKS = -0.4  # on the y axis, below the bars
 
 
 def stability(result: Stability, ax: Axes | None) -> Axes:
+    """Return axes that show each comparison of replicates, their median and interval."""
     ax = canvas.axes(ax, (6.4, 3.8))
-    values, (low, high) = np.sort(result.values), result.interval
+    values = np.sort(result.values)
+    low, high = result.interval
     band = f"central {100 * result.level:g}%: {low:.4f} to {high:.4f}"
     ax.axvspan(low, high, color=SKY, alpha=0.25, linewidth=0, label=band)
     ax.axvline(result.median, color=RED, label=f"median {result.median:.4f}")
@@ -35,6 +38,7 @@ def stability(result: Stability, ax: Axes | None) -> Axes:
 
 
 def trees_required(result: TreesRequired, ax: Axes | None) -> Axes:
+    """Return log axes that show how the noise falls with the trees, and where it is enough."""
     ax = canvas.axes(ax, (6.4, 4.4))
     answer, path = int(result), result.path
     if result.law:
@@ -57,12 +61,15 @@ def trees_required(result: TreesRequired, ax: Axes | None) -> Axes:
         axis.set_minor_formatter(NullFormatter())
     canvas.legend_below(ax)
     headline = f"{counted(answer, 'tree')} for a CV of {result.eps:g}"
-    notes = ["from a sample of the rows"] * result.sampled
-    canvas.title(ax, headline + " (extrapolated)" * result.extrapolated, *notes)
+    if result.extrapolated:
+        headline += " (extrapolated)"
+    notes = ["from a sample of the rows"] if result.sampled else []
+    canvas.title(ax, headline, *notes)
     return ax
 
 
 def comparison(result: Comparison, ax: Axes | None) -> Axes:
+    """Return axes that show the rows that moved most, above the drift of all rows."""
     drift = result.drift.dropna().sort_values(ascending=False, kind="stable")
     top = drift[:_NAMED_ROWS]
     ax = canvas.axes(ax, (6.4, 4.8))
@@ -70,11 +77,11 @@ def comparison(result: Comparison, ax: Axes | None) -> Axes:
     ax.barh(places, top, 0.6, color=BLUE)
     # Evenly spaced ranks look the same as all the rows would.
     ticks = drift.to_numpy()[:: len(drift) // _MOST_TICKS + 1]
-    ax.plot(ticks, np.full(len(ticks), -0.4), "|", color=BLUE, markersize=10, alpha=0.4)
+    ax.plot(ticks, np.full(len(ticks), _PLACE_OF_TICKS), "|", color=BLUE, markersize=10, alpha=0.4)
     ax.axvline(drift.median(), color=RED, label=f"median of all rows: {drift.median():.2g}")
     names = [*map(canvas.label, top.index), f"all {len(drift):,}"]
     ax.set(xlabel="Drift (1 − cosine of the row's proximities)", ylabel="Rows that moved most")
-    canvas.name_rows(ax, [*places, -0.4], names)
+    canvas.name_rows(ax, [*places, _PLACE_OF_TICKS], names)
     ax.set_xlim(0, max(1.05 * drift.max(), 1e-3))
     canvas.legend_below(ax)
     lines = [f"Correlation {result.correlation:.3f}"]
