@@ -74,9 +74,16 @@ def from_leaves(
     weights = checked_weights(tree_weights, n_trees, "tree_weights", "tree")
     origin = Origin(kind, "leaves", n_trees, weighted=weights is not None)
     labels = index_of(leaves) if index is None else checked_index(index, n)
-    return Proximity(
-        form_of_kind(kind, _renumbered(ids), weights, bags, bags, bool(independent)), origin, labels
+    form = form_of_kind(
+        kind,
+        _renumbered(ids),
+        weights=weights,
+        bags=bags,
+        training_weights=bags,
+        independent=bool(independent),
+        has_model=False,
     )
+    return Proximity(form, origin, labels)
 
 
 def _renumbered(ids: Array) -> Leaves:

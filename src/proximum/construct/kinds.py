@@ -1,49 +1,57 @@
 """The form that holds each kind of proximity."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from proximum.forms.bagged import Gap, OutOfBag, per_leaf
+from proximum.forms.bagged import Gap, OutOfBag, packed
 from proximum.forms.form import Form
 from proximum.forms.leaves import Leaves
-from proximum.forms.tree_sums import LeafWeighted, shared_leaves
-from proximum.types import Array, Floats
+from proximum.forms.tree_sums import Kerf, shared_leaves
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import Array, Bags, Floats, Kind
 
-KINDS = ("inbag", "oob", "gap", "kerf")
+KINDS = get_args(Kind)
 NEED_BAGS = ("oob", "gap")
 
 
 def form_of_kind(
-    kind: str,
+    kind: Kind,
     leaves: Leaves,
+    *,
     weights: Floats | None,
-    bags: Array | None,
-    training: Array | None,
+    bags: Bags | None,
+    training_weights: Array | None,
     independent: bool,
+    has_model: bool,
 ) -> Form:
+    """Return the form of these leaves. With a model they are kept whole anyway, and are shared."""
     if kind == "inbag":
         return shared_leaves(leaves, leaves, weights, independent)
-    shares = np.ones(leaves.n_trees) if weights is None else weights
     if kind == "kerf":
-        return LeafWeighted(leaves, leaves, per_leaf(leaves, shares / shares.sum(), leaves.sizes))
+        return Kerf.build(leaves, weights)
     assert bags is not None
+    left_out = bags == 0
     if kind == "oob":
-        return OutOfBag(leaves.only(bags == 0), weights, independent)
-    assert training is not None
-    return Gap.build(leaves, bags, np.ascontiguousarray(training), shares)
+        if has_model:
+            return OutOfBag(leaves, weights, independent, bits=packed(left_out))
+        return OutOfBag(leaves.only(left_out), weights, independent)
+    assert training_weights is not None
+    tree_weights = np.ones(leaves.n_trees) if weights is None else weights
+    return Gap.build(leaves, left_out, np.ascontiguousarray(training_weights), tree_weights)
 
 
 def checked_weights(values: Any, length: int, name: str, unit: str) -> Floats | None:
+    """Return a weight for each "tree" or "row" as floats, those of trees scaled to at most 1."""
     if values is None:
         return None
     if isinstance(values, str):
-        raise ValueError(f"`{name}` must hold a number for each {unit} here, not {values!r}.")
+        raise ValueRefusal(f"`{name}` must hold a number for each {unit} here, not {values!r}.")
     weights = np.array(values, np.float64)
     if weights.shape != (length,):
-        raise ValueError(
+        raise ValueRefusal(
             f"`{name}` must hold a number for each {unit} ({length:,}), not shape {weights.shape}."
         )
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise ValueError(f"`{name}` must be finite, not negative and not all zero.")
+        raise ValueRefusal(f"`{name}` must be finite, not negative and not all zero.")
     return weights / weights.max() if unit == "tree" else weights

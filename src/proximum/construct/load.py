@@ -3,22 +3,18 @@
 import struct
 import zipfile
 import zlib
-from dataclasses import replace
-from typing import Any
 
+from proximum.core import persistence
 from proximum.core.proximity import Proximity
 from proximum.engines import ensemble_of
-from proximum.storage import archive
-from proximum.storage.parts import VERSION, decode_proximity
-from proximum.types import FilePath
+from proximum.runtime.refusals import Refusal, ValueRefusal
+from proximum.types import FilePath, Model
 
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError),
-    *(LookupError, ValueError, TypeError, AttributeError),
-)
+_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, OSError)
+_DAMAGED_HEADER = (LookupError, ValueError, TypeError, AttributeError)
 
 
-def load(path: FilePath, *, model: Any = None) -> Proximity:
+def load(path: FilePath, *, model: Model = None) -> Proximity:
     """Read a file that `save` or `proximity_stream` wrote.
 
     Parameters
@@ -26,42 +22,49 @@ def load(path: FilePath, *, model: Any = None) -> Proximity:
     path : str or path
         A file from `proximity_stream`, or one over the memory budget, is memory-mapped.
     model : fitted model, optional
-        The model that the proximity came from, to take new rows again. Another is refused.
+        The model that the proximity came from, to take new rows again.
 
     Returns
     -------
     Proximity
+        With the labels and the origin that it was saved with.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or of a later release, or if `model` has other splits or leaf values
+        than the model that the file was made from.
+
+    See Also
+    --------
+    save : Write such a file.
 
     Examples
     --------
-    >>> proximum.save(proximum.as_proximity(model, X), "iris.prox")
-    >>> proximum.load("iris.prox").n_trees
-    200
+    >>> import pathlib, tempfile
+    >>> import proximum
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "rows.prox")
+    ...     proximum.save(proximum.from_leaves([[5, 1], [5, 2], [7, 2]]), path)
+    ...     proximum.load(path).shape
+    (3, 3)
     """
     try:
-        header = archive.read_header(path)
-        is_newer = header["version"] > VERSION
-        prox = (
-            None
-            if is_newer
-            else decode_proximity(header, archive.read_arrays(path, mapped=header["mapped"]))
-        )
-    except (*_DAMAGE, OSError) as error:
-        if isinstance(error, OSError) and error.filename:
+        prox = persistence.read(path)
+    except (*_DAMAGED_ZIP, *_DAMAGED_HEADER) as error:
+        cannot_be_opened = isinstance(error, OSError) and error.filename
+        if cannot_be_opened or (isinstance(error, Refusal) and error.code == "newer_format"):
             raise
-        raise ValueError(
-            f"{path} is damaged or is not a file that proximum.save wrote ({error}). "
-            "Restore it, or save the proximity again."
+        raise ValueRefusal(
+            f"{path} is damaged or is not a file that proximum.save wrote ({error}).",
+            "Restore it, or save the proximity again.",
         ) from error
-    if prox is None:
-        raise ValueError(
-            f"{path} has format version {header['version']}, newer than this release reads "
-            f"({VERSION}). Upgrade proximum."
-        )
     if model is None:
         return prox
-    ensemble = ensemble_of(model)
-    if ensemble.fingerprint() != prox._origin.fingerprint:
-        source = "a different model" if prox._origin.fingerprint else "leaves or a matrix alone"
-        raise ValueError(f"{path} was made from {source}. Load it without this `model`.")
-    return replace(prox, _ensemble=ensemble)
+    attached = persistence.with_model(prox, ensemble_of(model))
+    if attached is None:
+        source = "leaves or a matrix alone"
+        if prox._origin.fingerprint:
+            source = "a different model, with other splits or leaf values"
+        raise ValueRefusal(f"{path} was made from {source}.", "Load it without this `model`.")
+    return attached

@@ -13,11 +13,11 @@ from proximum import runtime
 from proximum.construct.as_proximity import of_ensemble
 from proximum.construct.kinds import KINDS
 from proximum.construct.load import load
+from proximum.core.persistence import write
 from proximum.core.proximity import Proximity
 from proximum.core.row_matching import index_of
 from proximum.engines import Ensemble, ensemble_of
 from proximum.forms.leaves import Leaves
-from proximum.storage.parts import write
 from proximum.types import Codes, FilePath
 
 _ROWS_PER_BATCH = 65_536

@@ -1,7 +1,7 @@
 """Write a proximity to a file."""
 
+from proximum.core.persistence import write
 from proximum.core.proximity import Proximity
-from proximum.storage.parts import write
 from proximum.types import FilePath
 
 

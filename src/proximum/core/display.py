@@ -10,6 +10,8 @@ import pandas as pd
 
 
 class Description(NamedTuple):
+    """What a repr shows: a title, facts under their headings, a table and then notes."""
+
     title: str
     facts: Mapping[str, str]
     notes: Sequence[str] = ()
@@ -47,11 +49,16 @@ class Described(ABC):
         )
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """Return the number with its noun, as in "1 row" and "2,000 rows"."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"
 
 
 def _printable(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with its numbers as short text."""
+
     def cell(value: float) -> str:
         if pd.isna(value):
             return ""

@@ -1,6 +1,9 @@
 """How a proximity was made."""
 
 from dataclasses import dataclass
+from typing import Any
+
+from proximum.core.display import counted
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,34 @@ class Origin:
     threshold: float | None = None
     landmarks: int | None = None
     repair: Repair | None = None
-    fingerprint: str | None = None  # filled in when the proximity parts from its model
+    leaves: int | None = None  # the most that `coarsen` left to a tree
+    # These two recognise the model. They are filled in when the proximity parts from it.
+    fingerprint: str | None = None
+    values_digest: str | None = None
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Origin":
+        """Return the origin that `dataclasses.asdict` turned into `saved`."""
+        repair = None if saved["repair"] is None else Repair(**saved["repair"])
+        return cls(**saved | {"repair": repair})
 
     def facts(self) -> dict[str, str]:
-        facts = {
-            "kind": self.kind + ", symmetrized" * self.symmetrized,
-            "engine": self.engine,
-            "trees": self.n_trees and f"{self.n_trees:,}" + ", weighted" * self.weighted,
-            "threshold": None if self.threshold is None else f"{self.threshold:g}",
-            "landmarks": self.landmarks and f"{self.landmarks:,}",
-            "repair": self.repair and self.repair.method + ", rescaled" * self.repair.rescaled,
-        }
-        return {name: str(value) for name, value in facts.items() if value}
+        """Return the lines of a repr, by their headings."""
+        facts = {"kind": f"{self.kind}, symmetrized" if self.symmetrized else self.kind}
+        if self.engine:
+            facts["engine"] = self.engine
+        if self.n_trees:
+            facts["trees"] = f"{self.n_trees:,}"
+            if self.weighted:
+                facts["trees"] += ", weighted"
+            if self.leaves is not None:
+                facts["trees"] += f", at most {counted(self.leaves, 'leaf', 'leaves')}"
+        if self.threshold is not None:
+            facts["threshold"] = f"{self.threshold:g}"
+        if self.landmarks:
+            facts["landmarks"] = f"{self.landmarks:,}"
+        if self.repair:
+            facts["repair"] = self.repair.method
+            if self.repair.rescaled:
+                facts["repair"] += ", rescaled"
+        return facts

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from proximum.types import Rows
+from proximum.runtime.refusals import TypeRefusal, ValueRefusal
+from proximum.types import Rows, Selection
 
 
 class RowMatcher:
@@ -15,74 +17,127 @@ class RowMatcher:
         self.n, self.index, self.name = n, index, name
 
     def order(self, n: int, index: pd.Index | None, name: str) -> Rows | None:
-        """The positions that bring an input into line, or None if it is in line already."""
+        """Return the positions that bring an input into line, or None if it is in line already."""
         if n != self.n:
-            raise ValueError(
+            raise ValueRefusal(
                 f"`{self.name}` covers {self.n:,} rows but `{name}` covers {n:,}"
-                f"{self._examples(index, name)}. Give the same rows to both."
+                f"{self._examples(index, name)}.",
+                "Give the same rows to both.",
             )
         if index is None or (self.index is not None and index.equals(self.index)):
             return None
         if self.index is not None:
             order = self._by_label(index)
-            if not (_is_default(index) or _is_default(self.index)):
-                if order is None:
-                    raise ValueError(
-                        f"`{self.name}` and `{name}` have different or repeated row labels"
-                        f"{self._examples(index, name)}. Give both the same labels, or pass "
-                        "arrays to match by position."
-                    )
+            if order is not None and not (_is_default(index) or _is_default(self.index)):
                 return order
-            if order is not None:
-                raise ValueError(
-                    f"`{self.name}` and `{name}` are both labelled 0 to {n - 1:,}, in different "
-                    "orders, which could be labels or positions. Reorder one (for a proximity, "
-                    "its X) with .loc to match by label, or use .to_numpy() to match by position."
-                )
-        if self.index is None or _is_default(self.index):
-            self.index, self.name = index, name  # later inputs must agree with these labels
+            self._require_positional(index, name)
+        if self.index is None or _is_numbered(self.index):
+            # Later inputs must agree with these labels. Mere positions would replace no ids.
+            if self.index is None or not _is_default(index):
+                self.index, self.name = index.copy(), name
         return None
 
     def table(self, data: Any, name: str) -> pd.DataFrame:
-        """A table of any library, or a dict of columns, in line and without its labels."""
+        """Return a table of any library, or a dict of columns, in line and without its labels."""
         if isinstance(data, dict):
             return pd.DataFrame({key: self.vector(data[key], f"{name}[{key!r}]") for key in data})
-        if not hasattr(data, "shape") or not hasattr(data, "columns"):
-            raise TypeError(f"`{name}` must be a data frame, not {type(data).__name__}.")
         if isinstance(data, pd.DataFrame):
             return self._in_line(data, data.index, name)
-        return self.table({column: data[column] for column in data.columns}, name)
+        frame = nw.from_native(data, eager_only=True, pass_through=True)
+        if not isinstance(frame, nw.DataFrame):
+            raise TypeRefusal(f"`{name}` must be a data frame, not {type(data).__name__}.")
+        return self.table({column: frame[column].to_native() for column in frame.columns}, name)
 
     def vector(self, values: Any, name: str, *, missing_ok: bool = True) -> pd.Series:
-        """One value for each row, in line and without labels."""
+        """Return one value for each row, in line and without labels."""
         if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
             values = values.iloc[:, 0]
         if np.ndim(values) != 1:
             shown = repr(values) if np.ndim(values) == 0 else f"the shape {np.shape(values)}"
-            raise ValueError(f"`{name}` must hold one value for each row, but has {shown}.")
+            raise ValueRefusal(f"`{name}` must hold one value for each row, but has {shown}.")
         index = values.index if isinstance(values, pd.Series) else None
-        if hasattr(values, "to_list") and not hasattr(values, "array") and hasattr(values, "alias"):
-            values = pd.Series(values.to_numpy(), name=values.name or None)  # Polars
+        if nw.dependencies.is_polars_series(values):
+            values = pd.Series(values.to_numpy(), name=values.name or None)
         series = self._in_line(pd.Series(values), index, name)
         if not missing_ok and (n_missing := int(series.isna().sum())):
-            raise ValueError(
-                f"`{name}` is missing in {n_missing:,} of {self.n:,} rows. Fill those in, or "
-                "leave them out with subset()."
+            raise ValueRefusal(
+                f"`{name}` is missing in {n_missing:,} of {self.n:,} rows.",
+                "Fill those in, or leave them out with subset().",
             )
         return series
 
     def groups(self, values: Any, name: str) -> tuple[list[Rows], pd.Index]:
-        """The positions of the rows that share each value, and those values."""
+        """Return the positions of the rows that share each value, and those values."""
         series = self.vector(values, name, missing_ok=False)
         codes, levels = pd.factorize(series, sort=True)
         order = np.argsort(codes, kind="stable").astype(np.int64)
         return np.split(order, np.cumsum(np.bincount(codes))[:-1]), levels
 
+    def positions(self, rows: Selection, name: str) -> Rows:
+        """Return the positions that positions, a mask or a slice select."""
+        if isinstance(rows, pd.Series) and rows.dtype.kind == "b":
+            return checked_rows(
+                self.vector(rows, name, missing_ok=False).astype(bool), self.n, name
+            )
+        chosen = checked_rows(rows, self.n, name)
+        is_pandas = isinstance(rows, pd.Series | pd.Index | pd.api.extensions.ExtensionArray)
+        if is_pandas and self._names_other_rows(np.asarray(rows), chosen):
+            raise ValueRefusal(
+                f"`{name}` holds whole numbers that could be row labels or positions, and those "
+                "are different rows.",
+                f"For labels use prox.loc[{name}], or pass prox.index.get_indexer({name}). For "
+                f"positions pass {name}.to_numpy().",
+            )
+        return chosen
+
+    def labelled(self, labels: Any, name: str) -> Rows:
+        """Return the positions that `labels` select, as pandas' ``loc`` reads them.
+
+        Rows without labels go by their positions. A label that no row has raises `KeyError`.
+        """
+        if nw.dependencies.is_polars_series(labels):
+            labels = labels.to_numpy()
+        if isinstance(labels, pd.Series) and labels.dtype.kind == "b":
+            return self.positions(labels, name)
+        found = pd.Series(np.arange(self.n, dtype=np.int64), self.index).loc[labels]
+        return np.atleast_1d(np.asarray(found))
+
+    def _names_other_rows(self, numbers: Any, positions: Rows) -> bool:
+        """Return whether all `numbers` are labels too, and of other rows than `positions`."""
+        if self.index is None or self.index.nlevels > 1 or numbers.dtype.kind not in "iu":
+            return False
+        by_label = self.index.get_indexer_for(numbers)
+        return bool((by_label >= 0).all()) and not np.array_equal(by_label, positions)
+
+    def _require_positional(self, index: pd.Index, name: str) -> None:
+        """Refuse to match by position, unless one side is merely numbered and the other no rival."""
+        assert self.index is not None
+        for numbered, other in [(self.index, index), (index, self.index)]:
+            if not _is_numbered(numbered):
+                continue
+            if _is_shuffled_numbering(other):
+                raise ValueRefusal(
+                    f"`{self.name}` and `{name}` are both labelled 0 to {self.n - 1:,}, in "
+                    "different orders, which could be labels or positions.",
+                    "Reorder one with .loc to match by label, or use .to_numpy() to match by "
+                    "position.",
+                )
+            # Ids as text that the other side has in part are labels that do not match.
+            if _is_default(numbered) or not other.to_flat_index().isin(numbered).any():
+                return
+        raise ValueRefusal(
+            f"`{self.name}` and `{name}` have different or repeated row labels"
+            f"{self._examples(index, name)}.",
+            "Give both the same labels, or pass arrays to match by position.",
+        )
+
     def _in_line(self, data: Any, index: pd.Index | None, name: str) -> Any:
+        """Return a pandas object in line and without labels."""
         order = self.order(len(data), index, name)
         return (data if order is None else data.iloc[order]).reset_index(drop=True)
 
     def _by_label(self, index: pd.Index) -> Rows | None:
+        """Return where each of our labels is in `index`, or None unless they pair off."""
         assert self.index is not None
         if not (index.is_unique and self.index.is_unique) or index.nlevels != self.index.nlevels:
             return None
@@ -90,6 +145,7 @@ class RowMatcher:
         return order if (order >= 0).all() else None
 
     def _examples(self, index: pd.Index | None, name: str) -> str:
+        """Return a few labels that do not pair off, in brackets, for a message."""
         if index is None or self.index is None:
             return ""
         ours, theirs = self.index.to_flat_index(), index.to_flat_index()
@@ -103,36 +159,61 @@ class RowMatcher:
 
 
 def checked_index(index: Any, n: int) -> pd.Index | None:
+    """Return a copy of the labels that the user gave for `n` rows, or None."""
     if index is None:
         return None
     labels = index.copy(deep=True) if isinstance(index, pd.Index) else pd.Index(index, copy=True)
     if len(labels) != n:
-        raise ValueError(f"`index` has {len(labels):,} labels for {n:,} rows. Give one for each.")
+        raise ValueRefusal(
+            f"`index` has {len(labels):,} labels for {n:,} rows.", "Give one for each."
+        )
     return labels
 
 
 def index_of(X: Any) -> pd.Index | None:
+    """Return the row labels of a pandas object, and None for anything else."""
     return X.index.copy() if isinstance(X, pd.DataFrame | pd.Series) else None
 
 
 def checked_rows(rows: Any, n: int, name: str) -> Rows:
-    """Positions from positions, a mask or a slice."""
+    """Return positions from positions, a mask or a slice, whatever labels they carry."""
     if isinstance(rows, slice):
         return np.arange(*rows.indices(n), dtype=np.int64)
     chosen = np.atleast_1d(np.asarray(rows))
     if chosen.ndim == 1 and chosen.dtype == bool:
         if len(chosen) != n:
-            raise ValueError(f"The mask `{name}` has {len(chosen):,} entries for {n:,} rows.")
+            raise ValueRefusal(f"The mask `{name}` has {len(chosen):,} entries for {n:,} rows.")
         return np.flatnonzero(chosen).astype(np.int64)
+    for_labels = "For labels use prox.loc[labels], or pass prox.index.get_indexer(labels)."
     if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
-        raise TypeError(
-            f"`{name}` must be positions or a mask, not values of type {chosen.dtype}. "
-            "Turn labels into positions with prox.index.get_indexer(labels)."
+        raise TypeRefusal(
+            f"`{name}` must be positions or a mask, not values of type {chosen.dtype}.", for_labels
         )
-    if len(outside := chosen[(chosen < -n) | (chosen >= n)]):
-        raise ValueError(f"`{name}` holds position {outside[0]}, but there are only {n:,} rows.")
+    outside = chosen[(chosen < -n) | (chosen >= n)]
+    if len(outside):
+        raise ValueRefusal(
+            f"`{name}` holds position {outside[0]}, but there are only {n:,} rows.", for_labels
+        )
     return chosen.astype(np.int64) % n
 
 
 def _is_default(index: pd.Index) -> bool:
+    """Return whether the labels are 0, 1, ..., as pandas makes them up."""
     return bool(index.dtype.kind in "iu" and index.equals(pd.RangeIndex(len(index))))
+
+
+def _is_numbered(index: pd.Index) -> bool:
+    """Return whether the labels are 0, 1, ..., or the "0", "1", ... that scikit-bio makes up."""
+    if isinstance(index[0], str) and index[0] == "0":
+        return all(label == str(k) for k, label in enumerate(index.astype(str).tolist()))
+    return _is_default(index)
+
+
+def _is_shuffled_numbering(index: pd.Index) -> bool:
+    """Return whether the labels are 0 to n - 1, as numbers or text, in another order."""
+    numbers = pd.RangeIndex(len(index))
+    if index.nlevels > 1 or not index.is_unique or _is_numbered(index):
+        return False
+    if isinstance(index[0], str):
+        return index[0].isdigit() and bool(index.isin(numbers.astype(str)).all())
+    return bool((index.get_indexer(numbers) >= 0).all())

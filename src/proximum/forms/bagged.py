@@ -3,27 +3,32 @@
 import numpy as np
 
 from proximum.forms.derived import Scaled
-from proximum.forms.form import Form, lazy
+from proximum.forms.form import Form, lazy, require_shape, require_sound, set_diagonal
 from proximum.forms.leaves import Leaves
 from proximum.forms.properties import TreeShare, of_out_of_bag
-from proximum.forms.tree_sums import LeafWeighted, TreeSum, shared_leaves
+from proximum.forms.tree_sums import LeafWeighted, TreeSum, per_leaf, shared_leaves, tree_shares
 from proximum.kernels import blocks
-from proximum.types import Array, Floats, Rows
+from proximum.types import Array, Floats, Mask, Rows
 
 
 class OutOfBag(Form):
-    """Shared leaves over the trees that drew neither row. `leaves` lacks the rows in the bag."""
+    """Shared leaves over the trees that drew neither row.
+
+    `bits` has a row for each row, with a bit set for each tree that did not draw it. Without
+    `bits`, `leaves` itself lacks the rows in the bag.
+    """
 
     def __init__(
         self,
         leaves: Leaves,
         tree_weights: Floats | None,
         independent: bool,
+        bits: Array | None = None,
         new: Leaves | None = None,
     ) -> None:
-        self.leaves, self.tree_weights, self.new = leaves, tree_weights, new
+        self.leaves, self.bits, self.new = leaves, bits, new
+        self.tree_weights, self.independent = tree_weights, independent
         self.shape = (new or leaves).n_rows, leaves.n_rows
-        self.independent = independent
         share = TreeShare(None, independent) if tree_weights is None else None
         self.properties = of_out_of_bag(symmetric=new is None, tree_share=share)
 
@@ -32,56 +37,71 @@ class OutOfBag(Form):
         out = np.empty(shared.shape)
         blocks.divide_each(shared.ravel(), trials.ravel(), out.ravel())
         if self.properties.symmetric:
-            own = np.flatnonzero(rows >= first)
-            out[own, rows[own] - first] = 1
+            set_diagonal(out, rows, first, 1)
         return out
 
     def diagonal(self) -> Floats:
         return np.ones(self.shape[0])
 
     def subset(self, rows: Rows) -> "OutOfBag":
-        return OutOfBag(self.leaves.of_rows(rows), self.tree_weights, self.independent)
+        bits = None if self.bits is None else self.bits[rows]
+        return OutOfBag(self.leaves.of_rows(rows), self.tree_weights, self.independent, bits)
 
     def prepare(self) -> None:
         self._shared.prepare()
         self._trials.prepare()
 
+    def held_leaves(self) -> Leaves | None:
+        return None if self.bits is None else self.leaves
+
+    def weights_of_trees(self) -> Floats:
+        return tree_shares(self.tree_weights, self.leaves.n_trees)
+
+    def on_leaves(self, leaves: Leaves) -> "OutOfBag":
+        return OutOfBag(leaves, self.tree_weights, self.independent, self._known_bits)
+
     def trials(self, rows: Rows, cols: Rows) -> Array:
         right = self._known_bits
-        left = right if self.new is None else _bits(self.new)
+        left = right if self.new is None else packed(self.new.present())
         counts: Array = np.bitwise_count(left[rows] & right[cols]).sum(axis=1)
         return counts
 
     def for_new(self, leaves: Leaves) -> "OutOfBag":
-        other = OutOfBag(self.leaves, self.tree_weights, self.independent, leaves)
+        other = OutOfBag(self._left_out, self.tree_weights, self.independent, new=leaves)
         vars(other).update(_bags=self._bags, _known_bits=self._known_bits)  # no need to redo these
         return other
 
+    def verify(self) -> None:
+        n_trees, n_rows = self.leaves.codes.shape
+        require_shape(self.tree_weights, (n_trees,), "the tree weights")
+        require_shape(self.bits, (n_rows, (n_trees + 7) // 8), "the bags")
+
+    @lazy
+    def _left_out(self) -> Leaves:
+        """The leaves, without the rows that each tree drew."""
+        if self.bits is None:
+            return self.leaves
+        by_tree = np.ascontiguousarray(self.bits.T)
+        return self.leaves.only(np.unpackbits(by_tree, 0, self.leaves.n_trees).view(bool))
+
     @lazy
     def _shared(self) -> TreeSum:
-        return shared_leaves(self.new or self.leaves, self.leaves, self.tree_weights)
+        """The numerators."""
+        return shared_leaves(self.new or self._left_out, self._left_out, self.tree_weights)
 
     @lazy
     def _trials(self) -> TreeSum:
+        """The denominators."""
         query = self._bags if self.new is None else _one_leaf(self.new)
         return shared_leaves(query, self._bags, self.tree_weights)
 
     @lazy
     def _bags(self) -> Leaves:
-        return _one_leaf(self.leaves)
+        return _one_leaf(self._left_out)
 
     @lazy
     def _known_bits(self) -> Array:
-        return _bits(self.leaves)
-
-
-def _bits(leaves: Leaves) -> Array:
-    return np.ascontiguousarray(np.packbits(leaves.present(), axis=0).T)
-
-
-def _one_leaf(leaves: Leaves) -> Leaves:
-    """Trees in which two rows share a leaf whenever both are present."""
-    return Leaves((~leaves.present()).view(np.uint8), np.ones_like(leaves.n_leaves))
+        return packed(self.leaves.present()) if self.bits is None else self.bits
 
 
 class Gap(Scaled):
@@ -90,28 +110,45 @@ class Gap(Scaled):
     source: LeafWeighted
 
     def __init__(self, source: LeafWeighted, tree_weights: Floats) -> None:
-        out_of_bag = _one_leaf(source.query)
-        by_slot = out_of_bag.by_slot(tree_weights) * np.tile([1, 0], len(tree_weights))
-        weight = out_of_bag.sum_over_trees(by_slot)
+        require_shape(tree_weights, (source.query.n_trees,), "the tree weights")
+        # Each of these trees has two slots: for the rows that it omits, and for the others.
+        by_slot = np.column_stack([tree_weights, np.zeros_like(tree_weights)]).ravel()
+        weight = _one_leaf(source.query).sum_over_trees(by_slot)
         row_scale = 1 / np.where(weight > 0, weight, np.nan)
         super().__init__(source, row_scale, np.ones(source.shape[1]))
         self.tree_weights = tree_weights
 
     @classmethod
-    def build(cls, leaves: Leaves, bags: Array, weights: Array, tree_weights: Floats) -> "Gap":
+    def build(cls, leaves: Leaves, left_out: Mask, weights: Array, tree_weights: Floats) -> "Gap":
+        """Return the form for rows with these training `weights`, which like `left_out` are by tree."""
         drawn = leaves.only(weights > 0)
         shares = per_leaf(leaves, tree_weights, drawn.totals(weights))
-        return cls(LeafWeighted(leaves.only(bags == 0), drawn, shares, None, weights), tree_weights)
+        sums = LeafWeighted(leaves.only(left_out), drawn, shares, reference_weights=weights)
+        return cls(sums, tree_weights)
 
     def subset(self, rows: Rows) -> "Gap":
         return Gap(self.source.subset(rows), self.tree_weights)
 
+    def weights_of_trees(self) -> Floats:
+        return tree_shares(self.tree_weights, len(self.tree_weights))
+
+    def on_leaves(self, leaves: Leaves) -> "Gap":
+        weights = self.source.reference_weights
+        assert weights is not None
+        return Gap.build(leaves, self.source.query.present(), weights, self.tree_weights)
+
     def for_new(self, leaves: Leaves) -> "Gap":
         return Gap(self.source.for_new(leaves), self.tree_weights)
 
+    def verify(self) -> None:
+        require_sound(self.source.reference_weights is not None, "the bags")
 
-def per_leaf(leaves: Leaves, tree_weights: Floats, leaf_totals: Array) -> Floats:
-    """Each tree's weight over the total of each of its leaves; an empty leaf adds nothing."""
-    out = np.zeros(len(leaf_totals))
-    np.divide(leaves.by_slot(tree_weights), leaf_totals, out=out, where=leaf_totals > 0)
-    return out
+
+def packed(by_tree: Mask) -> Array:
+    """Return a mask that is tree by row as bits, with the bytes of each row together."""
+    return np.ascontiguousarray(np.packbits(by_tree, axis=0).T)
+
+
+def _one_leaf(leaves: Leaves) -> Leaves:
+    """Return trees in which two rows share a leaf whenever both are present."""
+    return Leaves((~leaves.present()).view(np.uint8), np.ones_like(leaves.n_leaves))

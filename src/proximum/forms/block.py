@@ -8,19 +8,19 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from proximum.kernels import blocks
-from proximum.types import Array, Rows
+from proximum.types import Array, Floats, Ints, Mask, Rows
 
 
 class Block(NamedTuple):
     """Entries that are not listed are zero. The columns of a row come in any order."""
 
-    indptr: NDArray[np.int64]
+    indptr: Ints
     indices: NDArray[np.uint32]
     data: Array
 
     @classmethod
     def from_dense(cls, dense: Array, first: int, floors: Rows) -> "Block":
-        """The non-zeros from column floors[r] on, of rows that start at column `first`."""
+        """Return the non-zeros from column floors[r] on, of rows that start at column `first`."""
         block = cls.with_room(len(dense), dense.size + 1, dense.dtype)
         blocks.compress(dense, first, floors, *block)
         return block.trimmed()
@@ -31,30 +31,37 @@ class Block(NamedTuple):
 
     @classmethod
     def with_room(cls, n_rows: int, n_entries: int, dtype: Any) -> "Block":
+        """Return an empty block for a kernel to fill."""
         indptr = np.zeros(n_rows + 1, np.int64)
         return cls(indptr, np.empty(n_entries, np.uint32), np.empty(n_entries, dtype))
 
     def trimmed(self) -> "Block":
-        """Without the room that was not needed."""
+        """Return a copy without the room that was not needed."""
         end = self.indptr[-1]
         return Block(self.indptr, self.indices[:end].copy(), self.data[:end].copy())
 
     def by_entry(self, of_row: Array) -> Array:
-        """Repeat a value of each row for each of its entries."""
+        """Return a value of each row, repeated for each of its entries."""
         return np.repeat(of_row, np.diff(self.indptr))
 
-    def where(self, keep: NDArray[np.bool_]) -> "Block":
+    def where(self, keep: Mask) -> "Block":
+        """Return the entries that `keep` marks."""
         kept = np.flatnonzero(keep)
         return Block(np.searchsorted(kept, self.indptr), self.indices[kept], self.data[kept])
 
-    def row_sums(self, of_entry: Array) -> NDArray[np.float64]:
+    def from_floors(self, floors: Rows) -> "Block":
+        """Return the entries of the r-th row from column floors[r] on."""
+        return self.where(self.indices >= self.by_entry(floors)) if floors.any() else self
+
+    def row_sums(self, of_entry: Array) -> Floats:
+        """Return, for each row, the sum of a value of each of its entries."""
         filled = np.diff(self.indptr) > 0
         sums = np.zeros(len(filled))
         sums[filled] = np.add.reduceat(of_entry, self.indptr[:-1][filled], dtype=np.float64)
         return sums
 
     def to_scipy(self, n_columns: int) -> Any:
-        """A CSR array that shares this block's memory where it can."""
+        """Return a CSR array that shares this block's memory where it can."""
         narrow = len(self.data) < 2**31
         indices = self.indices.view(np.int32) if narrow else self.indices.astype(np.int64)
         arrays = self.data, indices, self.indptr.astype(indices.dtype)
@@ -82,14 +89,14 @@ class Pile:
         self.indptrs.append(indptr[1:] + start)
 
     def joined(self) -> list[Array]:
-        """What `add` takes, for all the rows."""
+        """Return what `add` takes, for all the rows."""
         for whole in self.arrays:
             whole.resize(self.n_entries, refcheck=False)
         return [np.concatenate(self.indptrs), *self.arrays]
 
 
 def on_common_cells(parts: Sequence[Block], n_columns: int) -> list[Block]:
-    """The same blocks, each listing every cell that any of them lists, in one order."""
+    """Return the same blocks, each listing every cell that any of them lists, in one order."""
     if len(parts) == 1:
         return list(parts)
     bounds = np.cumsum([0, *(len(part.data) for part in parts)])

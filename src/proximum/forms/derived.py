@@ -7,10 +7,11 @@ import numpy as np
 
 from proximum import runtime
 from proximum.forms.block import Block, on_common_cells
-from proximum.forms.form import Form, lazy, positions
+from proximum.forms.form import Form, lazy, positions, set_diagonal
 from proximum.forms.leaves import Leaves
-from proximum.forms.matrices import Sparse
 from proximum.forms.properties import SIMILARITY, Properties
+from proximum.forms.repeated import with_repeats
+from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Floats, Rows
 
 
@@ -39,7 +40,7 @@ class Mapped(Derived):
 
     @abstractmethod
     def apply(self, raw: Array) -> Floats:
-        """The new values for raw values of the source."""
+        """Return the new values for raw values of the source."""
 
     def raw(self, rows: Rows, first: int = 0) -> Floats:
         return self.apply(self.source.raw(rows, first))
@@ -96,6 +97,7 @@ class Scaled(Derived):
 
     @lazy
     def _n_lost(self) -> int:
+        """The cells in a row or a column whose factor is NaN."""
         kept = np.count_nonzero(~np.isnan(self.left)) * np.count_nonzero(~np.isnan(self.right))
         return self.shape[0] * self.shape[1] - int(kept)
 
@@ -132,14 +134,14 @@ class Symmetrized(Derived):
 
     @classmethod
     def build(cls, source: Form) -> "Symmetrized":
+        """Return the form whose largest entry off the diagonal is 1."""
         total = cls(source, 1.0)
         tops = runtime.each(_largest_pair, (total,), total.spans(sparse=True), "Symmetrizing")
         return cls(source, max(tops) or 1.0)
 
     def raw(self, rows: Rows, first: int = 0) -> Floats:
         out = self.source.values(rows, first) + self._mirror.values(rows, first)
-        own = np.flatnonzero(rows >= first)
-        out[own, rows[own] - first] = self.largest
+        set_diagonal(out, rows, first, self.largest)
         return out
 
     def sparse(self, rows: Rows, floors: Rows) -> Block:
@@ -158,10 +160,15 @@ class Symmetrized(Derived):
         return np.ones(self.shape[0])
 
     def subset(self, rows: Rows) -> Form:
-        distinct, places = np.unique(rows, return_inverse=True)
-        if len(distinct) < len(rows):  # a row is at 1 from its copy, where the source says 0
-            return Sparse.build(self.subset(distinct)).subset(places)
-        return Symmetrized(self.source.subset(rows), self.largest)
+        # A row is at 1 from its copy, where the source says 0.
+        return with_repeats(self, rows) or Symmetrized(self.source.subset(rows), self.largest)
+
+    def weights_of_trees(self) -> Floats | None:
+        return self.source.weights_of_trees()
+
+    def on_leaves(self, leaves: Leaves) -> Form | None:
+        source = self.source.on_leaves(leaves)
+        return None if source is None else Symmetrized.build(source)
 
     def times(self, V: Floats) -> Floats:
         return (self.source.times(V) + self._mirror.times(V)) / self.largest + V
@@ -171,9 +178,9 @@ class Symmetrized(Derived):
         return self.source.has_fast_product
 
     def for_new(self, leaves: Leaves) -> Form:
-        raise ValueError(
-            "A new row is in no tree's bag, so its gap proximity has no mirror image. "
-            "Use the proximity from before symmetrize()."
+        raise ValueRefusal(
+            "A new row is in no tree's bag, so its gap proximity has no mirror image.",
+            "Use the proximity from before symmetrize().",
         )
 
     @lazy
@@ -186,5 +193,6 @@ class Symmetrized(Derived):
 
 
 def _largest_pair(form: Form, span: slice) -> float:
+    """Return the largest raw value of these rows to the right of the diagonal."""
     rows = positions(span)
     return float(np.fmax.reduce(form.sparse(rows, rows + 1).data, initial=0))

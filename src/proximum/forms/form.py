@@ -11,6 +11,7 @@ from proximum import costs, runtime
 from proximum.forms.block import Block
 from proximum.forms.properties import Properties
 from proximum.kernels import blocks
+from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Floats, Rows
 
 if TYPE_CHECKING:
@@ -37,14 +38,17 @@ class Stored(runtime.Resident):
     """Immutable data, of which the `lazy` parts are neither counted nor pickled."""
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = {name for name in vars(self) if isinstance(getattr(type(self), name, 0), lazy)}
-        return {name: value for name, value in vars(self).items() if name not in derived}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(type(self), name, None), lazy)
+        }
 
     def verify(self) -> None:
-        """Raise ValueError if data from a file would lead a kernel out of bounds."""
+        """Refuse data from a file that would lead a kernel out of bounds."""
 
     def arrays(self) -> dict[int, Array]:
-        """The arrays held here and below, each once."""
+        """Return the arrays held here and below, by their ids."""
         found: dict[int, Array] = {}
         for value in self.__getstate__().values():
             if isinstance(value, Stored):
@@ -70,33 +74,33 @@ class Form(Stored, ABC):
 
     @abstractmethod
     def raw(self, rows: Rows, first: int = 0) -> Array:
-        """A new C-ordered array with these rows, from column `first` on."""
+        """Return a new C-ordered array with these rows, from column `first` on."""
 
     def diagonal(self) -> Floats:
-        """Each row's proximity to itself."""
+        """Return each row's proximity to itself."""
         parts = [
             self.values(positions(span), span.start).diagonal().copy() for span in self.spans()
         ]
         return np.concatenate(parts)
 
     def subset(self, rows: Rows) -> "Form":
-        """These rows and the same columns. Every form that a `Proximity` holds has this."""
+        """Return these rows and the same columns. Every form that a `Proximity` holds has this."""
         raise NotImplementedError
 
     def sparse(self, rows: Rows, floors: Rows) -> Block:
-        """The raw non-zeros of these rows, from column floors[r] on."""
+        """Return the raw non-zeros of these rows, those of the r-th from column floors[r] on."""
         first = int(floors.min())
         return Block.from_dense(self.raw(rows, first), first, floors)
 
     def sparse_cost(self) -> float:
-        """Steps that `sparse` takes for one row: one for each column, without a short cut."""
+        """Return the steps that `sparse` takes for one row: by default, one for each column."""
         return self.shape[1]
 
     def prepare(self) -> None:
         """Build what `raw` and `sparse` look things up in, before several threads need it."""
 
     def times(self, V: Floats) -> Floats:
-        """The product with a C-ordered matrix."""
+        """Return the product with a C-ordered matrix."""
         out = np.empty((self.shape[0], V.shape[1]))
         with runtime.serial_blas():
             return runtime.fill(_times, (self, V), self.spans(self.is_sparse), out, "Multiplying")
@@ -105,13 +109,13 @@ class Form(Stored, ABC):
         return self.times(np.ones((self.shape[1], 1)))[:, 0]
 
     def quadratic(self, V: Array) -> Floats:
-        """v'Pv for each column v, in the precision of V or better."""
+        """Return v'Pv for each column v, in the precision of V or better."""
         V = V.astype(np.float64, copy=False)
         squares: Floats = np.einsum("ij,ij->j", V, self.times(V))
         return squares
 
     def quadratic_cost(self) -> float:
-        """The time that `quadratic` takes for one column, in units of one row in one tree."""
+        """Return the time that `quadratic` takes for a column, in units of one row in one tree."""
         return 6 * self.density * self.shape[0] ** 2
 
     @property
@@ -120,29 +124,49 @@ class Form(Stored, ABC):
         return False
 
     def trees(self) -> "tuple[Leaves, Floats | None] | None":
-        """The leaves and tree weights, if raw values are sums over trees of a shared leaf."""
+        """Return the leaves and tree weights, if raw values are sums over trees of shared leaves."""
+        return None
+
+    def held_leaves(self) -> "Leaves | None":
+        """Return the leaves that this form was built on, if it holds that very object."""
+        return None
+
+    def weights_of_trees(self) -> Floats | None:
+        """Return each tree's share, which sum to 1, or None if the form holds no leaves."""
+        return None
+
+    def on_leaves(self, leaves: "Leaves") -> "Form | None":
+        """Return the same kind, bags and tree weights on other leaves of the same rows.
+
+        The sizes of leaves, by which KeRF and RF-GAP divide, are counted over these rows. A form
+        that holds no leaves returns None.
+        """
         return None
 
     def trials(self, rows: Rows, cols: Rows) -> Array | None:
-        """The number of trees behind each of these pairs, if it varies and is known."""
+        """Return the number of trees behind each of these pairs, if it varies and is known."""
         return None
 
     def factor(self) -> Floats | None:
-        """F, if the matrix is held as FF'."""
+        """Return F, if the matrix is held as FF'."""
         return None
 
     def with_source_diagonal(self) -> "Form":
-        """The matrix as geometry reads it, if it approximates another."""
+        """Return this form with the exact diagonal put back.
+
+        Distances from a low-rank diagonal would be too small. Other forms return themselves.
+        """
         return self
 
     def for_new(self, leaves: "Leaves") -> "Form":
-        """New rows, given by their leaves, against the rows held here."""
-        raise ValueError(
-            "This proximity no longer holds the leaves, which new rows need. "
-            "Use the one that as_proximity(model, X) returned."
+        """Return the form of new rows, given by their leaves, against the rows held here."""
+        raise ValueRefusal(
+            "This proximity no longer holds the leaves, which new rows need.",
+            "Use the one that as_proximity(model, X) returned.",
         )
 
     def transposed(self) -> "Form":
+        """Return the transpose. A square form that is not symmetric overrides this."""
         return self
 
     @lazy
@@ -151,6 +175,7 @@ class Form(Stored, ABC):
         return self.count_undefined()
 
     def count_undefined(self) -> int:
+        """Return `n_undefined` from a scan of all rows."""
         counts = runtime.each(_count_nan, (self,), self.spans(self.is_sparse), "Checking pairs")
         return sum(counts)
 
@@ -166,14 +191,16 @@ class Form(Stored, ABC):
         return self.sparse_cost() * 8 < self.shape[1] * math.sqrt(self.dtype.itemsize)
 
     def whole_rows(self, rows: Rows) -> Block:
+        """Return the raw non-zeros of these rows, in all columns."""
         return self.sparse(rows, np.zeros_like(rows))
 
     def values(self, rows: Rows, first: int = 0) -> Floats:
+        """Return the entries of these rows, from column `first` on."""
         raw = self.raw(rows, first)
         return raw if raw.dtype == np.float64 and self.divisor == 1 else raw / self.divisor
 
     def spans(self, sparse: bool = False) -> list[slice]:
-        """The rows, cut into tasks. Sums are repeatable because the cuts depend on no setting."""
+        """Return the rows, cut into tasks. The cuts depend on no setting, so sums repeat."""
         return row_spans([self], sparse)
 
     def to_numpy(self, dtype: Any = np.float64) -> Array:
@@ -182,18 +209,39 @@ class Form(Stored, ABC):
 
 
 def row_spans(forms: "list[Form]", sparse: bool) -> list[slice]:
-    """Cut the rows into tasks that each read all these forms."""
+    """Return the rows, cut into tasks that each read all these forms, and prepare the forms."""
     for form in forms:
         form.prepare()
     cost = sum(form.sparse_cost() if sparse else form.shape[1] for form in forms)
     n = forms[0].shape[0]
-    return runtime.spans(
-        n, min(max(costs.CELLS_PER_TASK / max(cost, 1), 16), max(n // 16, 256), 2048)
-    )
+    by_cost = max(costs.CELLS_PER_TASK / max(cost, 1), 16)
+    to_share_out = max(n // 16, 256)  # so that cheap rows still keep several threads busy
+    return runtime.spans(n, min(by_cost, to_share_out, 2048))
 
 
 def positions(span: slice) -> Rows:
+    """Return the rows of a span."""
     return np.arange(span.start, span.stop, dtype=np.int64)
+
+
+def set_diagonal(block: Array, rows: Rows, first: int, values: float | Floats) -> None:
+    """Set each row's own cell in a block of `rows` that starts at column `first`.
+
+    `values` is one number, or one for each of `rows`.
+    """
+    in_block = np.flatnonzero(rows >= first)
+    block[in_block, rows[in_block] - first] = np.broadcast_to(values, rows.shape)[in_block]
+
+
+def require_sound(is_sound: bool | np.bool_, what: str) -> None:
+    """Refuse a part of a file unless it `is_sound`."""
+    if not is_sound:
+        raise ValueRefusal(f"{what} do not fit the rest")
+
+
+def require_shape(array: Array | None, shape: tuple[int, ...], what: str) -> None:
+    """Refuse an array from a file that has another shape. None passes."""
+    require_sound(array is None or array.shape == shape, what)
 
 
 def _write_rows(form: Form, span: slice, out: Array) -> None:
@@ -207,10 +255,12 @@ def _times(form: Form, V: Floats, span: slice, out: Floats) -> None:
 
 
 def _count_nan(form: Form, span: slice) -> int:
+    """Return what the rows of a span add to `n_undefined`."""
     rows = positions(span)
     if not form.properties.symmetric:
         return int(np.isnan(form.whole_rows(rows).data).sum())
     if form.is_sparse:
         return int(np.isnan(form.sparse(rows, rows + 1).data).sum())
     missing = np.isnan(form.raw(rows, span.start))
-    return int(np.count_nonzero(missing) - np.count_nonzero(missing[:, : len(rows)]) // 2)
+    seen_twice = np.count_nonzero(missing[:, : len(rows)]) // 2
+    return int(np.count_nonzero(missing) - seen_twice)

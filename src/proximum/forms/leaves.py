@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proximum import costs, runtime
-from proximum.forms.form import Stored, lazy
+from proximum.forms.form import Stored, lazy, require_shape, require_sound
 from proximum.kernels import index
-from proximum.types import Array, Codes, Floats, Rows
+from proximum.types import Array, Codes, Floats, Ints, Mask, Rows
 
 
 class Leaves(Stored):
@@ -15,7 +15,7 @@ class Leaves(Stored):
     A slot is a code numbered across all trees: offsets[t] + code.
     """
 
-    def __init__(self, codes: Codes, n_leaves: NDArray[np.int64]) -> None:
+    def __init__(self, codes: Codes, n_leaves: Ints) -> None:
         self.codes = codes
         self.n_leaves = n_leaves
 
@@ -28,7 +28,8 @@ class Leaves(Stored):
         return int(self.codes.shape[1])
 
     @lazy
-    def offsets(self) -> NDArray[np.int64]:
+    def offsets(self) -> Ints:
+        """The first slot of each tree, and last the number of slots."""
         return np.concatenate([[0], np.cumsum(self.n_leaves + 1)])
 
     @lazy
@@ -59,19 +60,20 @@ class Leaves(Stored):
         return float(np.einsum("i,i", self.sizes, self.sizes, dtype=np.float64)) / self.n_rows
 
     def verify(self) -> None:
-        fits = self.codes.dtype.kind == "u" and self.n_leaves.shape == (self.n_trees,)
-        if not fits or (self.codes.max(axis=1) > self.n_leaves).any():
-            raise ValueError("leaf codes are out of range")
+        require_sound(self.codes.ndim == 2 and self.codes.dtype.kind == "u", "the leaf codes")
+        require_shape(self.n_leaves, (self.n_trees,), "the numbers of leaves")
+        require_sound((self.codes.max(axis=1) <= self.n_leaves).all(), "the leaf codes")
 
     def by_slot(self, of_tree: Array) -> Array:
-        """Repeat a value of each tree for each of its slots."""
+        """Return a value of each tree, repeated for each of its slots."""
         return np.repeat(of_tree, self.n_leaves + 1)
 
-    def present(self) -> NDArray[np.bool_]:
+    def present(self) -> Mask:
+        """Return, tree by row, whether the row takes part."""
         return self.codes < self._absent()
 
-    def only(self, keep: NDArray[np.bool_]) -> "Leaves":
-        """The same leaves, with a row absent from a tree wherever `keep` is false."""
+    def only(self, keep: Mask) -> "Leaves":
+        """Return the same leaves, with a row absent from a tree wherever `keep` is false."""
         return Leaves(np.maximum(self.codes, ~keep * self._absent()), self.n_leaves)
 
     def of_rows(self, rows: Rows) -> "Leaves":
@@ -81,31 +83,35 @@ class Leaves(Stored):
         return Leaves(self.codes[trees], self.n_leaves[trees])
 
     def totals(self, weights: Array) -> Floats:
-        """For each slot, the sum of the weights, given tree by row, of its rows."""
+        """Return, for each slot, the sum of the weights, given tree by row, of its rows."""
         by_tree = zip(self.codes, weights, self.n_leaves + 1, strict=True)
         return np.concatenate([np.bincount(codes, own, size) for codes, own, size in by_tree])
 
     def sum_over_trees(self, by_slot: Floats) -> Floats:
-        """For each row, the sum of a value of each of its slots."""
+        """Return, for each row, the sum of a value of each of its slots."""
         sums = np.zeros(self.n_rows)
         for codes, start in zip(self.codes, self.offsets, strict=False):
             sums += by_slot[start:].take(codes)
         return sums
 
     def tree_spans(self) -> list[slice]:
+        """Return the trees, cut into tasks."""
         cells = costs.CELLS_PER_TASK * (1 if self.codes.size > 2**24 else 0.25)
         return runtime.spans(self.n_trees, cells / self.n_rows)
 
     def _absent(self) -> Array:
+        """Return each tree's code for an absent row, as a column."""
         return self.n_leaves.astype(self.codes.dtype)[:, None]
 
 
 def _count(leaves: Leaves, slots: slice, out: Array) -> None:
+    """Write the sizes of the slots of some whole trees."""
     first, last = np.searchsorted(leaves.offsets, [slots.start, slots.stop])
     out[...] = 0
     index.count_leaves(leaves.codes[first:last], leaves.offsets[first : last + 1], out)
 
 
 def _sort(leaves: Leaves, starts: Array, trees: slice, out: Array) -> None:
+    """Write the members of some trees."""
     offsets = leaves.offsets[trees.start : trees.stop + 1]
     index.sort_by_leaf(leaves.codes[trees], offsets, starts[offsets[0] : offsets[-1]].copy(), out)

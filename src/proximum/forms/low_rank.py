@@ -7,9 +7,10 @@ import numpy as np
 
 from proximum import runtime
 from proximum.forms.derived import Derived
-from proximum.forms.form import Form
+from proximum.forms.form import Form, require_shape, set_diagonal
 from proximum.forms.leaves import Leaves
 from proximum.forms.properties import Properties
+from proximum.forms.repeated import with_repeats
 from proximum.types import Array, Floats, Rows
 
 
@@ -41,7 +42,10 @@ class LowRank(Form):
         squares: Floats = np.einsum("ij,ij->i", self.left, self.left)
         return squares
 
-    def subset(self, rows: Rows) -> "LowRank":
+    def subset(self, rows: Rows) -> Form:
+        # The exact diagonal also belongs between a row and its copy.
+        if repeated := with_repeats(self, rows):
+            return repeated
         factor = self.left[rows]
         return LowRank(
             factor,
@@ -70,7 +74,7 @@ class LowRank(Form):
         return self.left
 
     def with_source_diagonal(self) -> Form:
-        return _Restored(self)
+        return _WithSourceDiagonal(self)
 
     def for_new(self, leaves: Leaves) -> Form:
         if self.landmarks is None or self.projection is None:
@@ -80,31 +84,47 @@ class LowRank(Form):
         factor = new.times(self.projection)
         return LowRank(factor, self.right, new.diagonal(), None, None, properties)
 
+    def verify(self) -> None:
+        n, rank = self.left.shape
+        require_shape(self.right, (n, rank), "the factors")
+        require_shape(self.source_diagonal, (n,), "the entries of the diagonal")
+        if self.landmarks is not None:
+            require_shape(self.projection, (self.landmarks.shape[1], rank), "the landmarks")
 
-class _Restored(Derived):
-    """A low-rank form with the diagonal of the matrix that it approximates."""
+
+class _WithSourceDiagonal(Derived):
+    """A low-rank form with the diagonal of the matrix that it approximates.
+
+    New rows have no cell on the diagonal, so there only `diagonal` differs from the source.
+    """
 
     source: LowRank
     has_fast_product = True
 
     def __init__(self, source: LowRank) -> None:
-        self.missing = (source.source_diagonal - source.diagonal()) * source.properties.symmetric
-        only_raises = bool(self.missing.min() >= -1e-8 * source.source_diagonal.max())
-        is_kernel = source.properties.is_kernel and only_raises
+        self.shortfall = source.source_diagonal - source.diagonal()
+        # A kernel stays one if its diagonal only rises.
+        only_rises = bool(self.shortfall.min() >= -1e-8 * source.source_diagonal.max())
+        is_kernel = source.properties.is_kernel and only_rises
         super().__init__(source, replace(source.properties, is_kernel=is_kernel))
 
     def raw(self, rows: Rows, first: int = 0) -> Floats:
         out = self.source.raw(rows, first)
-        own = np.flatnonzero((rows >= first) & self.properties.symmetric)
-        out[own, rows[own] - first] = self.diagonal()[rows[own]]
+        if self.properties.symmetric:
+            set_diagonal(out, rows, first, self.diagonal()[rows])
         return out
 
     def diagonal(self) -> Floats:
         return self.source.source_diagonal
 
+    def subset(self, rows: Rows) -> Form:
+        return self.source.subset(rows).with_source_diagonal()
+
     def times(self, V: Floats) -> Floats:
         product = self.source.times(V)
-        return product + self.missing[:, None] * V if self.properties.symmetric else product
+        if self.properties.symmetric:
+            product += self.shortfall[:, None] * V
+        return product
 
     def quadratic_cost(self) -> float:
         return self.source.quadratic_cost()

@@ -8,7 +8,7 @@ import numpy as np
 
 from proximum import runtime
 from proximum.forms.block import Block
-from proximum.forms.form import Form, lazy
+from proximum.forms.form import Form, lazy, require_shape, require_sound
 from proximum.forms.large_leaves import LargeLeaves, aligned_zeros, find_large_leaves
 from proximum.forms.leaves import Leaves
 from proximum.forms.properties import TreeShare, of_shared_leaves
@@ -40,11 +40,10 @@ class TreeSum(Form):
     def sparse(self, rows: Rows, floors: Rows) -> Block:
         if self.sparse_cost() == self.shape[1]:
             return super().sparse(rows, floors)
-        lo, hi, *lookups = self._find_mates(rows, self.reference.ranges)
+        lo, hi, members, weights, member_weights = self._find_mates(rows, self.reference.ranges)
         n_mates = (hi - lo).sum(axis=1, dtype=np.int64)
         room = np.minimum(n_mates, self.shape[1]).sum() + n_mates.max()
         block = Block.with_room(len(rows), room, self.dtype)
-        members, weights, member_weights = lookups
         sums = np.zeros(self.shape[1], self.dtype)
         mates.list_mates(lo, hi, members, weights, member_weights, floors, sums, *block)
         return block.trimmed()
@@ -57,7 +56,8 @@ class TreeSum(Form):
         _ = self.reference.members, self._member_weights
 
     def times(self, V: Floats) -> Floats:
-        # Weighing a complex number mixes its parts, which matters only if one is not finite.
+        # Two columns travel as one complex number. A weight would spread NaN from one to the
+        # other, so those go singly.
         step = 2 if self.leaf_weights is None or np.isfinite(V).all() else 1
         groups = runtime.spans(self.reference.n_trees, max(25, 2**18 / max(self.shape)))
         parts = list(product(runtime.spans(V.shape[1], step), groups))
@@ -70,19 +70,24 @@ class TreeSum(Form):
         return sums
 
     def _multiply(self, V: Floats, part: tuple[slice, slice]) -> Floats:
+        """Return what some trees add to the product with one or two columns."""
         columns, trees = part
         v = np.require(V[:, columns], np.float64, ["C", "W"])
         v = v.ravel().view(np.complex128 if v.shape[1] == 2 else np.float64)
-        right, left = (
-            (leaves.codes[trees], None if weights is None else weights[trees])
-            for leaves, weights in [
-                (self.reference, self.reference_weights),
-                (self.query, self.query_weights),
-            ]
-        )
         offsets = self.reference.offsets[trees.start : trees.stop + 1]
-        scratch, out = np.empty(np.diff(offsets).max(), v.dtype), np.zeros(self.shape[0], v.dtype)
-        totals.multiply(*right, *left, offsets, self.leaf_weights, v, scratch, out)
+        scratch = np.empty(np.diff(offsets).max(), v.dtype)
+        out = np.zeros(self.shape[0], v.dtype)
+        totals.multiply(
+            self.reference.codes[trees],
+            None if self.reference_weights is None else self.reference_weights[trees],
+            self.query.codes[trees],
+            None if self.query_weights is None else self.query_weights[trees],
+            offsets,
+            self.leaf_weights,
+            v,
+            scratch,
+            out,
+        )
         return out.view(np.float64).reshape(len(out), -1)
 
     def quadratic(self, V: Array) -> Floats:
@@ -99,16 +104,26 @@ class TreeSum(Form):
     def quadratic_cost(self) -> float:
         return self.reference.codes.size
 
+    def verify(self) -> None:
+        require_sound(np.array_equal(self.query.n_leaves, self.reference.n_leaves), "the leaves")
+        require_shape(self.leaf_weights, (self.reference.offsets[-1],), "the leaf weights")
+        require_shape(self.query_weights, self.query.codes.shape, "the row weights")
+        require_shape(self.reference_weights, self.reference.codes.shape, "the row weights")
+
     def _sides_of(self, rows: Rows) -> tuple[Leaves, Leaves]:
+        """Return the query and the reference of a subset."""
         reference = self.reference.of_rows(rows)
-        return reference if self.properties.symmetric else self.query.of_rows(rows), reference
+        query = reference if self.properties.symmetric else self.query.of_rows(rows)
+        return query, reference
 
     def _add_mates(self, rows: Rows, first: int, ranges: Array) -> Array:
+        """Return raw rows, counting only the leaves whose `ranges` are not empty."""
         out = np.empty((len(rows), self.shape[1] - first), self.dtype)
         mates.add_mates(*self._find_mates(rows, ranges), first, out)
         return out
 
     def _find_mates(self, rows: Rows, ranges: Array) -> tuple[Array, Array, Array, Any, Any]:
+        """Return where each row's mates begin and end in the members, those, and the weights."""
         leaves = self.reference
         lo, hi = np.empty((2, len(rows), leaves.n_trees), np.uint32)
         mates.find_mates(self.query.codes, rows, leaves.offsets, ranges, lo, hi)
@@ -123,6 +138,7 @@ class TreeSum(Form):
 
     @lazy
     def _member_weights(self) -> Array | None:
+        """`reference_weights` in the order of the members."""
         if self.reference_weights is None:
             return None
         by_tree = zip(self.reference_weights, self.reference.members, strict=True)
@@ -155,10 +171,20 @@ class Counts(TreeSum):
 
     def prepare(self) -> None:
         super().prepare()
-        _ = self._large and self._query_planes
+        if self._large is not None:
+            _ = self._query_planes
 
     def trees(self) -> tuple[Leaves, None]:
         return self.reference, None
+
+    def held_leaves(self) -> Leaves:
+        return self.reference
+
+    def weights_of_trees(self) -> Floats:
+        return tree_shares(None, self.reference.n_trees)
+
+    def on_leaves(self, leaves: Leaves) -> "Counts":
+        return Counts(leaves, leaves, self.independent)
 
     def for_new(self, leaves: Leaves) -> "Counts":
         return Counts(leaves, self.reference, self.independent)
@@ -194,6 +220,19 @@ class TreeWeighted(TreeSum):
 
     def trees(self) -> tuple[Leaves, Floats]:
         return self.reference, self.tree_weights
+
+    def held_leaves(self) -> Leaves:
+        return self.reference
+
+    def weights_of_trees(self) -> Floats:
+        return tree_shares(self.tree_weights, self.reference.n_trees)
+
+    def on_leaves(self, leaves: Leaves) -> "TreeWeighted":
+        return TreeWeighted(leaves, leaves, self.tree_weights)
+
+    def verify(self) -> None:
+        require_shape(self.tree_weights, (self.reference.n_trees,), "the tree weights")
+        super().verify()
 
     def for_new(self, leaves: Leaves) -> "TreeWeighted":
         return TreeWeighted(leaves, self.reference, self.tree_weights)
@@ -234,13 +273,65 @@ class LeafWeighted(TreeSum):
         return LeafWeighted(leaves, self.reference, self.leaf_weights, None, self.reference_weights)
 
     def transposed(self) -> "LeafWeighted":
-        weights = self.leaf_weights, self.reference_weights, self.query_weights
-        return LeafWeighted(self.reference, self.query, *weights)
+        return LeafWeighted(
+            self.reference,
+            self.query,
+            self.leaf_weights,
+            query_weights=self.reference_weights,
+            reference_weights=self.query_weights,
+        )
+
+
+class Kerf(LeafWeighted):
+    """KeRF: each shared leaf adds its tree's share over the number of its rows."""
+
+    def __init__(
+        self, query: Leaves, reference: Leaves, leaf_weights: Floats, tree_weights: Floats | None
+    ) -> None:
+        super().__init__(query, reference, leaf_weights)
+        self.tree_weights = tree_weights
+
+    @classmethod
+    def build(cls, leaves: Leaves, tree_weights: Floats | None) -> "Kerf":
+        """Return the form with the sizes of the leaves counted over these rows."""
+        shares = tree_shares(tree_weights, leaves.n_trees)
+        return cls(leaves, leaves, per_leaf(leaves, shares, leaves.sizes), tree_weights)
+
+    def subset(self, rows: Rows) -> "Kerf":
+        return Kerf(*self._sides_of(rows), self.leaf_weights, self.tree_weights)
+
+    def held_leaves(self) -> Leaves:
+        return self.reference
+
+    def weights_of_trees(self) -> Floats:
+        return tree_shares(self.tree_weights, self.reference.n_trees)
+
+    def on_leaves(self, leaves: Leaves) -> "Kerf":
+        return Kerf.build(leaves, self.tree_weights)
+
+    def verify(self) -> None:
+        require_shape(self.tree_weights, (self.reference.n_trees,), "the tree weights")
+        super().verify()
+
+
+def tree_shares(tree_weights: Floats | None, n_trees: int) -> Floats:
+    """Return the weights, or equal ones, scaled to sum to 1."""
+    weights = np.ones(n_trees) if tree_weights is None else tree_weights
+    shares: Floats = weights / weights.sum()
+    return shares
+
+
+def per_leaf(leaves: Leaves, tree_weights: Floats, leaf_totals: Array) -> Floats:
+    """Return each tree's weight over the total of each of its leaves; 0 for an empty leaf."""
+    out = np.zeros(len(leaf_totals))
+    np.divide(leaves.by_slot(tree_weights), leaf_totals, out=out, where=leaf_totals > 0)
+    return out
 
 
 def shared_leaves(
     query: Leaves, reference: Leaves, tree_weights: Floats | None, independent: bool = False
 ) -> TreeSum:
+    """Return the share of the trees, weighted or not, in which two rows share a leaf."""
     if tree_weights is None:
         return Counts(query, reference, independent)
     return TreeWeighted(query, reference, tree_weights)
