@@ -24,7 +24,7 @@ class Neighbours(NamedTuple):
 
     def where(self, kept: Mask) -> "Neighbours":
         """Return the entries that `kept` marks."""
-        return Neighbours(*(array[kept] for array in self))
+        return Neighbours(self.rows[kept], self.ranks[kept], self.columns[kept], self.values[kept])
 
 
 def nearest(form: Form, k: int, *, skip_own: bool) -> Neighbours:

@@ -227,7 +227,7 @@ def embedding(
         eigenvalues=eigenvalues,
         explained=eigenvalues / axes.total_variation,
         euclidean=True if similarity.properties.is_kernel else None,
-        index=None if prox.index is None else prox._labels(),
+        index=prox.index,
         _prox=prox,
         _similarity=similarity,
         _row_means=axes.row_means,

@@ -76,10 +76,9 @@ def make_psd(
     else:
         values, vectors = runtime.interruptible(lambda: np.linalg.eigh(matrix))
     smallest, largest = float(values[0]), float(values[-1])
-    index = None if given.index is None else given._labels()
     if smallest >= -1e-12 * np.abs(values).max():
         proven = replace(properties, is_kernel=True, is_indefinite=False, gives_distances=True)
-        return replace(given, _form=Dense(matrix, proven), index=index)
+        return replace(given, _form=Dense(matrix, proven))
 
     if method == "shift":
         matrix[np.diag_indices_from(matrix)] -= smallest
@@ -91,13 +90,8 @@ def make_psd(
         matrix += runtime.interruptible(lambda: root @ root.T)
     if rescale:
         _rescale(matrix, least_diagonal=np.finfo(float).eps * largest)
-    repair = Repair(method, smallest, bool(rescale))
-    return replace(
-        given,
-        _form=Dense(matrix, of_kernel_from(properties)),
-        _origin=replace(given._origin, repair=repair),
-        index=index,
-    )
+    origin = replace(given._origin, repair=Repair(method, smallest, bool(rescale)))
+    return replace(given, _form=Dense(matrix, of_kernel_from(properties)), _origin=origin)
 
 
 def _rescale(kernel: Floats, least_diagonal: float) -> None:

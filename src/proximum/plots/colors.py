@@ -80,7 +80,7 @@ def by_category(values: pd.Series, name: str, blank: str = "missing") -> Colorin
 def _by_number(numbers: Floats, name: str, **options: Any) -> Coloring:
     """Return colours on a continuous scale. The `options` go to its colour bar."""
     known = np.ma.masked_invalid(numbers)
-    low, high = (known.min(), known.max()) if known.count() else (0, 0)
+    low, high = (float(known.min()), float(known.max())) if known.count() else (0.0, 0.0)
     if low == high:  # a bar needs a range
         margin = abs(low) / 10 if low else 1
         low, high = low - margin, high + margin

@@ -62,8 +62,7 @@ def _facts(n_links: int, n_drawn: int, threshold: float | None, found: pd.Series
     about_links = f"{counted(n_links, 'link')} {rule}"
     if n_drawn < n_links:
         about_links += f" ({n_drawn:,} drawn)"
-    n_groups = found.nunique()
-    facts = [about_links, "1 community" if n_groups == 1 else f"{n_groups:,} communities"]
+    facts = [about_links, counted(found.nunique(), "community", "communities")]
     if n_alone := int(found.isna().sum()):
         facts.append(f"{counted(n_alone, 'row')} without a link")
     return facts
