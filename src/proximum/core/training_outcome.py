@@ -1,0 +1,408 @@
+"""Recognise a model's training rows and its training outcome from what its first trees noted.
+
+A tree notes how many training rows each leaf held, and about their mean outcome. Rows and values
+that had no part in the fit can match those notes only up to sampling noise, whose size random signs
+on the rows show. The rows and the outcome of the fit match them better, since they made them.
+docs/methods.md has the argument, and benchmarks/calibration.py measures the limits chosen here.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from proximum.core.proximity import Proximity
+from proximum.engines.structure import LeafRecord
+from proximum.runtime.refusals import MemoryRefusal
+from proximum.types import Array, Floats, Ints, Mask
+
+_N_SIGNS = 24  # draws of random signs
+_FEW_VALUES = 12  # numbers with no more distinct values are taken as classes
+_MOST_OUTPUTS = 16  # a record with more is mixed down to this many
+_LINEAR_TREES = 4
+_ROUNDING = 1e-9
+
+
+def is_training_rows(prox: Proximity) -> bool:
+    """Return whether the leaf counts show that most rows of `prox` were fitted on.
+
+    It is False without a record, and where the leaves or the rows are too few to tell.
+    """
+    return FirstTrees.of(prox).show_training_rows()
+
+
+def is_training_outcome(prox: Proximity, values: pd.Series) -> bool:
+    """Return whether `values`, in row order, are the outcome that these rows were fitted to.
+
+    Renamed or merged classes count, and so do monotone functions and bands of a number. Rows
+    without a value are left out.
+    """
+    return FirstTrees.of(prox).show_outcome(values)
+
+
+class _Misfit(NamedTuple):
+    """A sum of squares, against what rows that had no part in the fit would give."""
+
+    ratio: float
+    chance: float  # that they give one as small
+
+    @classmethod
+    def among(cls, observed: float, draws: Floats) -> "_Misfit":
+        """Return the misfit under a gamma law with the mean and the variance of the `draws`."""
+        mean = float(draws.mean())
+        if mean < _ROUNDING**2:
+            return cls(np.inf, 1.0)
+        shape = max(mean**2 / max(float(draws.var()), (_ROUNDING * mean) ** 2), 0.5)
+        return cls(observed / mean, float(special.gammainc(shape, shape * observed / mean)))
+
+
+class _Variable(NamedTuple):
+    """A candidate for the outcome: the codes of a few classes, or else numbers."""
+
+    values: Array
+    is_classes: bool
+
+    @classmethod
+    def of(cls, values: pd.Series) -> "_Variable":
+        """Return values that are not missing as classes or as numbers."""
+        codes, levels = pd.factorize(values)
+        if len(levels) > _FEW_VALUES and (numbers := values.infer_objects()).dtype.kind in "iuf":
+            finite = np.nan_to_num(numbers.to_numpy(np.float64))
+            return cls(finite / np.abs(finite).max(), is_classes=False)
+        return cls(codes, is_classes=True)
+
+    def scores(self, fit: Floats) -> list[Floats]:
+        """Return the centred numbers that the variable may stand for, in a model with this fit."""
+        if self.is_classes:
+            means = _means_by(self.values, fit - fit.mean(axis=0))[self.values]
+            main_direction = np.linalg.eigh(means.T @ means).eigenvectors[:, -1]
+            return [means @ main_direction]
+        ranks = pd.Series(self.values).rank().to_numpy()
+        normal_scores = special.ndtri((ranks - 0.5) / len(ranks))
+        return [self.values - self.values.mean(), normal_scores - normal_scores.mean()]
+
+
+class _Membership:
+    """Which rows each leaf of some trees holds. The leaves are numbered across the trees."""
+
+    def __init__(self, codes: Array, n_leaves: list[int]) -> None:
+        self.n_trees, n = codes.shape
+        self.slots = codes + np.cumsum([0, *n_leaves[:-1]])[:, None]
+        entries = np.ones(codes.size), self.slots.T.ravel(), np.arange(n + 1) * self.n_trees
+        self.matrix = sparse.csr_array(entries, shape=(n, sum(n_leaves)))
+        self.counts = np.bincount(self.slots.ravel(), minlength=sum(n_leaves))
+
+    def smoothed(self, columns: Floats) -> Floats:
+        """Return, for each row, the mean of the columns in its leaf, averaged over the trees."""
+        leaf_means = (self.matrix.T @ columns) / np.maximum(self.counts, 1)[:, None]
+        smooth: Floats = self.matrix @ leaf_means / self.n_trees
+        return smooth
+
+
+class FirstTrees:
+    """The leaves of some rows in a model's first trees, tree by row, and what those trees noted."""
+
+    def __init__(
+        self, codes: Array, records: Sequence[LeafRecord], has_two_classes: Callable[[], bool]
+    ) -> None:
+        self.codes, self.records, self.n = codes, records, codes.shape[1]
+        self.has_two_classes = has_two_classes  # reads every tree, so it is asked only in doubt
+
+    @classmethod
+    def of(cls, prox: Proximity) -> "FirstTrees":
+        """Return the first trees of a proximity's model; none if it has no record."""
+        has_two_classes = partial(_has_two_classes, prox)
+        if (leaves := prox._recorded_leaves()) is None:
+            return cls(np.empty((0, len(prox)), np.uint8), [], has_two_classes)
+        return cls(leaves.codes, prox._leaf_records(), has_two_classes)
+
+    @property
+    def has_values(self) -> bool:
+        """Whether the record could show the outcome at all."""
+        return any(record.values is not None for record in self.records)
+
+    def show_training_rows(self) -> bool:
+        """Return whether the leaf counts show that most of the rows were fitted on."""
+        misfit = self._count_misfit
+        return misfit is not None and misfit.ratio < 0.85 and misfit.chance < 0.05
+
+    def show_outcome(self, values: pd.Series) -> bool:
+        """Return whether `values` are the outcome that these rows were fitted to."""
+        if not self.has_values:
+            return False
+        if not (known := values.notna().to_numpy()).all():
+            rest = FirstTrees(self.codes[:, known], self.records, self.has_two_classes)
+            return rest.show_outcome(values[known])
+        variable = _Variable.of(values)
+        if self.n < 4 or not np.ptp(variable.values):
+            return False
+        return any(
+            self._is_related(trees, variable)
+            and self._could_be_training_rows()
+            and (self._is_memorised(trees, variable) or self._is_averaged(trees, variable))
+            for trees in self._trees_by_output
+        )
+
+    # The rows.
+
+    @cached_property
+    def _signs(self) -> Floats:
+        """Columns of random signs: the same on every call, and no part of the user's `rng`."""
+        return 2.0 * np.random.default_rng(0).integers(2, size=(self.n, _N_SIGNS), dtype=bool) - 1
+
+    @cached_property
+    def _count_misfit(self) -> _Misfit | None:
+        """How far the rows' leaf counts are from the recorded ones; None without those."""
+        sizes = {
+            t: record.sizes
+            for t, record in enumerate(self.records)
+            if record.sizes is not None and record.sizes.sum() > 0
+        }
+        if not sizes:
+            return None
+        counts = {t: whole for t, own in sizes.items() if (whole := _as_counts(own)) is not None}
+        n_recorded = max((own.sum() for own in counts.values()), default=np.inf)
+        misfit = self._chi_square(sizes, n_recorded)
+        if 0 < len(counts) < len(sizes):  # a booster's later sizes may be weighted by its fit
+            misfit = min(misfit, self._chi_square(counts, n_recorded), key=lambda m: m.chance)
+        return misfit
+
+    def _chi_square(self, sizes: dict[int, Floats], n_recorded: float) -> _Misfit:
+        """Return the χ² between the rows' leaf counts and the `sizes` of some trees."""
+        leaves = _Membership(self.codes[list(sizes)], [len(own) for own in sizes.values()])
+        expected = np.concatenate([self.n * own / own.sum() for own in sizes.values()])
+        weights = 1 / np.where(expected > 0, expected, expected[expected > 0].min())
+        observed = float(weights @ np.square(leaves.counts - expected))
+        draws = weights @ np.square(leaves.matrix.T @ (self._signs - self._signs.mean(axis=0)))
+        # The record is a sample too. The draws hold a little of its noise already.
+        return _Misfit.among(observed, draws * (1 + 0.8 * self.n / n_recorded))
+
+    def _could_be_training_rows(self) -> bool:
+        """Return False if the leaf counts look like those of other rows."""
+        return self._count_misfit is None or self._count_misfit.chance < 0.4
+
+    # The outcome.
+
+    @cached_property
+    def _leaf_values(self) -> dict[int, Floats]:
+        """For each tree that has them, its values: leaves by outputs."""
+        found = {}
+        for t, record in enumerate(self.records):
+            if record.values is not None:
+                found[t] = np.nan_to_num(record.values, posinf=0, neginf=0)
+        width = next(iter(found.values())).shape[1]
+        return {t: values for t, values in found.items() if values.shape[1] == width}
+
+    def _row_values(self, tree: int) -> Floats:
+        """Return the values of each row's leaf in one tree."""
+        values = self._leaf_values[tree]
+        if values.shape[1] > _MOST_OUTPUTS:
+            values = values @ np.random.default_rng(0).normal(size=(values.shape[1], _MOST_OUTPUTS))
+        return values.take(self.codes[tree], axis=0)
+
+    @cached_property
+    def _trees_by_output(self) -> list[tuple[int, ...]]:
+        """The trees in sets that predict the same thing: boosters take the classes in turn."""
+        trees = tuple(self._leaf_values)
+        if len(trees) == 1 or self._leaf_values[trees[0]].shape[1] > 1:
+            return [trees]
+        some_rows = self.codes[:, :: max(1, self.n // 2000)]
+        values = np.array([self._leaf_values[t][some_rows[t], 0] for t in trees])
+        values -= values.mean(axis=1, keepdims=True)
+        values /= np.linalg.norm(values, axis=1, keepdims=True).clip(_ROUNDING**2)
+        likeness = values @ values.T
+        by_lag = np.array([likeness.diagonal(lag).mean() for lag in range(1, len(trees))])
+        alike = np.flatnonzero(by_lag > max(0.4 * by_lag.max(), 0.03))
+        period = alike[0] + 1 if len(alike) else len(trees)
+        return [trees[first::period] for first in range(min(period, _MOST_OUTPUTS))]
+
+    def _fit(self, trees: tuple[int, ...]) -> Floats:
+        """Return the mean over the trees of each row's values."""
+        fit: Floats = np.zeros_like(self._row_values(trees[0]))
+        for tree in trees:
+            fit += self._row_values(tree)
+        return fit / len(trees)
+
+    def _is_related(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+        """Return whether the variable follows the trees' fit more than a shuffled one would."""
+        fit = self._fit(trees)
+        fit -= fit.mean(axis=0)
+        if variable.is_classes:
+            n_free, total = variable.values.max(), np.square(fit).sum()
+            share = np.square(_means_by(variable.values, fit)[variable.values]).sum() / (total or 1)
+        else:
+            n_free, score = 1, variable.scores(fit)[-1]
+            share = np.square(score @ fit).sum() / ((score @ score) * np.square(fit).sum() or 1)
+        return bool(special.chdtrc(n_free, (self.n - 1) * share) < 0.01)
+
+    def _is_memorised(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+        """Return whether the variable is what most trees say of each row, to the last digit.
+
+        A tree that is grown out gives the rows that it drew their own outcome, and only its other
+        rows a guess. So the outcome is closer to the trees' verdict than they are to each other.
+        """
+        n_outputs = self._leaf_values[trees[0]].shape[1]
+        if n_outputs > 1 and not (variable.is_classes and self._has_pure_leaves(trees[0])):
+            return False
+        verdicts, levels = self._verdicts(trees)
+        majority, n_agreeing = _majority(verdicts)
+        is_firm = n_agreeing > len(trees) / 2
+        if is_firm.mean() < 0.4:
+            return False
+        is_classifier = levels is None or len(levels) <= _FEW_VALUES
+        # Two trees agree on a class by chance, but on a number only if they drew the row.
+        rows = np.ones(self.n, bool) if is_classifier else is_firm
+        target, by_verdict = _fit_to_verdicts(variable, majority, rows, verdicts.max() + 1, levels)
+        decided = by_verdict[majority[rows]]
+        misfit = np.square(target - decided).sum()
+        total = np.square(target - target.mean(axis=0)).sum()
+        spread = np.mean([np.square(by_verdict[own[rows]] - decided).sum() for own in verdicts])
+        if is_classifier:
+            allowed = 1.2 * spread + self._surplus_share() * total
+        else:
+            allowed = 0.3 * spread
+        return bool(total > 0 and misfit <= min(allowed + _ROUNDING * total, 0.6 * total))
+
+    def _has_pure_leaves(self, tree: int) -> bool:
+        """Return whether most rows are in a leaf that has a value for one output alone."""
+        is_pure = np.count_nonzero(self._leaf_values[tree], axis=1) == 1
+        return bool(is_pure[self.codes[tree]].mean() > 0.8)
+
+    def _verdicts(self, trees: tuple[int, ...]) -> tuple[Ints, Floats | None]:
+        """Return a code for what each tree says of each row, and the numbers behind the codes.
+
+        With several outputs the code is the largest one's, and there are no numbers. Then a row
+        in a mixed leaf still has a verdict.
+        """
+        values = [self._leaf_values[t] for t in trees]
+        if values[0].shape[1] > 1:
+            levels, by_leaf = None, [own.argmax(axis=1) for own in values]
+        else:
+            # Single precision merges the means that differ by their rounding alone.
+            numbers = np.concatenate(values)[:, 0].astype(np.float32)
+            levels, codes = np.unique(numbers, return_inverse=True)
+            by_leaf = np.split(codes, np.cumsum([len(own) for own in values])[:-1])
+        return np.array([own[self.codes[t]] for t, own in zip(trees, by_leaf, strict=True)]), levels
+
+    def _surplus_share(self) -> float:
+        """Return the share of the rows that exceed the training rows, if each tree counted all."""
+        totals = [record.sizes.sum() for record in self.records if record.sizes is not None]
+        if not totals or np.ptp(totals) or totals[0] < self.n / 2:
+            return 0.0
+        return max(0.0, float(1 - totals[0] / self.n))
+
+    def _is_averaged(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+        """Return whether the leaf values are the variable's leaf means, sampling noise and all."""
+        # More trees average more of their subsamples away, but a booster's values stay linear in
+        # the outcome only for its first few.
+        choices = [trees, trees[:_LINEAR_TREES]] if len(trees) > _LINEAR_TREES else [trees]
+        return any(self._is_close(self._mean_misfit(some, variable), variable) for some in choices)
+
+    def _is_close(self, misfit: _Misfit, variable: _Variable) -> bool:
+        """Return whether the leaf means miss the record by no more than the outcome's would."""
+        counts = self._count_misfit
+        if counts is None:
+            return misfit.ratio < 0.5 and misfit.chance < 0.01
+        if misfit.ratio > 0.9 or misfit.chance > _CH or misfit.chance * counts.chance > _JOINT:
+            return False
+        # In a subset, a mixture or a subsample the outcome misses the record as the rows do.
+        most = _BASE + _SLOPE * counts.ratio
+        if misfit.ratio < most:
+            return True
+        # Bands keep only a part of a number's variance: 2/π, for the halves of a normal one.
+        is_within_bands = variable.is_classes and misfit.ratio < most + _BAND
+        return is_within_bands and not self.has_two_classes()
+
+    def _mean_misfit(self, trees: tuple[int, ...], variable: _Variable) -> _Misfit:
+        """Return how far the variable's leaf means are from a linear function of the record."""
+        leaves = _Membership(self.codes[list(trees)], [len(self._leaf_values[t]) for t in trees])
+        # A boosted tree is fitted to what the trees before it left, so their sum is a predictor.
+        so_far = self._row_values(trees[0]).copy()
+        before = np.zeros_like(so_far)
+        for tree in trees[1:]:
+            codes = self.codes[tree]
+            before += _means_by(codes, so_far)[codes]
+            so_far += self._row_values(tree)
+        predictors = np.column_stack([so_far, before])
+        predictors -= predictors.mean(axis=0)
+        inverse = np.linalg.pinv(predictors.T @ predictors, rtol=1e-10, hermitian=True)
+        own_weight = (1 / leaves.counts[leaves.slots]).mean(axis=0)
+
+        found = []
+        for score in variable.scores(so_far):
+            score = score[:, None] / (np.abs(score).max() or 1)
+            means = leaves.smoothed(score)
+            # A row pulls its leaf's mean towards itself, which hides some of its deviation.
+            deviations = (score - means) / np.sqrt((1 - own_weight).clip(0.05))[:, None]
+            left = np.column_stack([means, leaves.smoothed(deviations * self._signs)])
+            left -= left.mean(axis=0)
+            left -= predictors @ (inverse @ (predictors.T @ left))
+            squares = np.einsum("ij,ij->j", left, left)
+            found.append(_Misfit.among(float(squares[0]), squares[1:]))
+        return min(found)
+
+
+_BASE, _SLOPE, _BAND, _CH, _JOINT = 0.3, 0.8, 0.3, 0.4, 0.05
+
+
+def _has_two_classes(prox: Proximity) -> bool:
+    """Return whether the model is known to be a classifier of two classes."""
+    try:
+        outputs = prox._outputs()
+    except MemoryRefusal:
+        return False
+    return outputs is not None and outputs.classes is not None and len(outputs.classes) == 2
+
+
+def _as_counts(sizes: Floats) -> Floats | None:
+    """Return the smallest whole numbers that the sizes are in proportion to, if there are any."""
+    if np.array_equal(sizes, np.rint(sizes)):
+        return sizes
+    relative = sizes / sizes[sizes > 0].min()
+    trials = np.outer(np.arange(1, 500), np.unique(relative)[:32])
+    fitting = np.flatnonzero(np.isclose(trials, np.rint(trials), 2e-6, 0).all(axis=1))
+    return np.rint(relative * (fitting[0] + 1)) if len(fitting) else None
+
+
+def _means_by(codes: Array, columns: Floats, n_codes: int = 0) -> Floats:
+    """Return the mean of the columns for each code; 0 for a code that does not occur."""
+    counts = np.bincount(codes, minlength=n_codes).clip(1)
+    return np.column_stack([np.bincount(codes, column, n_codes) / counts for column in columns.T])
+
+
+def _majority(verdicts: Ints) -> tuple[Ints, Ints]:
+    """Return each row's most common verdict, and the number of trees that give it."""
+    n_alike = np.array([np.count_nonzero(verdicts == own, axis=0) for own in verdicts])
+    return verdicts[n_alike.argmax(axis=0), np.arange(verdicts.shape[1])], n_alike.max(axis=0)
+
+
+def _fit_to_verdicts(
+    variable: _Variable, majority: Ints, rows: Mask, n_verdicts: int, levels: Floats | None
+) -> tuple[Floats, Floats]:
+    """Return the variable on `rows` as columns of numbers, and what each verdict predicts of them.
+
+    Classes may predict anything. Numbers, the `levels`, predict by a monotone function.
+    """
+    values, majority = variable.values[rows], majority[rows]
+    if not variable.is_classes:
+        target = pd.Series(values).rank().to_numpy()[:, None]
+    elif levels is not None:
+        target = _means_by(values, majority[:, None].astype(np.float64))[values]
+    elif values.max() < _MOST_OUTPUTS:
+        target = np.eye(values.max() + 1)[values]
+    else:
+        target = np.random.default_rng(0).normal(size=(values.max() + 1, _MOST_OUTPUTS))[values]
+    target = target - target.mean(axis=0)
+    means = _means_by(majority, target, n_verdicts)
+    if levels is None:
+        return target, means
+
+    from scipy.optimize import isotonic_regression  # slow to import, and seldom needed
+
+    seen, counts = np.unique(majority, return_counts=True)
+    rises = bool(target[:, 0] @ majority >= 0)
+    monotone = isotonic_regression(means[seen, 0], weights=counts, increasing=rises).x
+    return target, np.interp(np.arange(n_verdicts), seen, monotone)[:, None]
