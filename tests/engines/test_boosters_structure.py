@@ -86,7 +86,11 @@ CASES = {  # the model, its target, and its link
     "lightgbm forest of classes": (lgb(**BAGGED), "three", "softmax"),
     "lightgbm counts": (lgb(lightgbm.LGBMRegressor, objective="poisson"), "count", "log"),
     "lightgbm stumps": (lgb(lightgbm.LGBMRegressor, min_child_samples=N), "number", "identity"),
-    "catboost": (cb(iterations=8, learning_rate=0.5), "words", "logit"),
+    "catboost": (
+        cb(iterations=20, depth=4, learning_rate=0.5, max_ctr_complexity=3),
+        "words",
+        "logit",
+    ),
     "catboost classes": (cb(one_hot_max_size=9), "three", "softmax"),
     "catboost two by softmax": (cb(loss_function="MultiClass"), "words", "logit"),
     "catboost one-hot": (cb(catboost.CatBoostRegressor, one_hot_max_size=9), "number", "identity"),

@@ -15,9 +15,9 @@ from scipy import sparse
 
 from proximum import runtime
 from proximum.engines import code_dtype, read_r_forest
-from proximum.engines.r.labels import label_codes
+from proximum.engines.r.checked_trees import Damaged, checked_tree
+from proximum.engines.r.factor_levels import label_codes
 from proximum.engines.r.rds import read_rds
-from proximum.engines.r.trees import Damaged, checked_tree
 
 DATA = Path(__file__).parents[1] / "data" / "r"
 REFERENCE = DATA.parent / "reference"
@@ -195,10 +195,13 @@ def test_labels_that_are_not_stored_are_asked_for(name, column, plain):
         read(name).leaves(categorical(ROWS).assign(**{column: plain}))
 
 
-@pytest.mark.parametrize("labels", [ROWS.gears, ROWS.gears // 10 - 1])
-def test_numbers_that_look_like_an_unrecorded_factor_warn(labels):
-    with pytest.warns(UserWarning, match="'gears' as the codes 1 to 3"):
-        read("old_ranger/regression_ignore").leaves(categorical(ROWS).assign(gears=labels))
+@pytest.mark.parametrize("labels", [ROWS.gears, ROWS.gears // 10 - 1, ROWS.gears // 10 + 1, 20])
+def test_numbers_that_look_like_an_unrecorded_factor_are_refused(labels):
+    name, rows = "old_ranger/regression_ignore", categorical(ROWS).assign(gears=labels)
+    with pytest.raises(ValueError, match="'gears' as the codes 1 to 3") as caught:
+        read(name).leaves(rows)
+    assert (caught.value.code, caught.value.details["column"]) == ("unknown_levels", "gears")
+    assert read(name, levels={"gears": None}).leaves(rows).shape == R_LEAVES[name].shape
 
 
 def test_codes_of_an_unrecorded_factor_pass():

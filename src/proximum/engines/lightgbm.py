@@ -17,7 +17,14 @@ from proximum.engines.digest import digest
 from proximum.engines.ensemble import Ensemble
 from proximum.engines.lightgbm_labels import Column, described_columns, likeliest_columns
 from proximum.engines.registry import fitted, not_fitted
-from proximum.engines.structure import Branches, Category, LeafRecord, Outputs, Structure
+from proximum.engines.structure import (
+    Branches,
+    Category,
+    LeafRecord,
+    Outputs,
+    Structure,
+    column_labels,
+)
 from proximum.engines.tables import is_frame, is_sparse
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Codes, Floats, Link
@@ -229,7 +236,7 @@ class LightGBM(Ensemble):
         return boosters.MadeUpRows(self._thresholds(), self.n_features)
 
     def _column_names(self) -> Sequence[Hashable]:
-        return self.feature_names or list(range(self.n_features))
+        return column_labels(self.feature_names, self.n_features)
 
     def _columns(self) -> list[Column]:
         declared = self.booster.params.get("categorical_feature", ())

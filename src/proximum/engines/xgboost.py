@@ -21,8 +21,15 @@ from proximum.engines.columns import check_columns
 from proximum.engines.digest import digest
 from proximum.engines.ensemble import Ensemble, code_dtype
 from proximum.engines.registry import not_fitted
-from proximum.engines.structure import Branches, Category, LeafRecord, Outputs, Structure
-from proximum.engines.tables import is_frame, is_sparse
+from proximum.engines.structure import (
+    Branches,
+    Category,
+    LeafRecord,
+    Outputs,
+    Structure,
+    column_labels,
+)
+from proximum.engines.tables import is_frame, is_sparse, leaves_by_rows
 from proximum.engines.xgboost_labels import StoredLabels
 from proximum.engines.xgboost_markers import Splits, find_marker
 from proximum.runtime.refusals import TypeRefusal, ValueRefusal
@@ -103,6 +110,8 @@ class XGBoost(Ensemble):
         X = check_columns(X, self.feature_names, self.n_features)
         self._check_categorical(X)
         X = with_label_order(X)
+        if any(coder.engine_would_cut(X.iloc[:, at]) for at, coder in self.coders.items()):
+            return leaves_by_rows(XGBoost._converted_leaves, self, X)
         # Labels that were cut may have become alike, so one row of each is compared.
         also = [
             row
@@ -259,7 +268,7 @@ class XGBoost(Ensemble):
         return boosters.MadeUpRows(points, self.n_features)
 
     def _column_names(self) -> Sequence[Hashable]:
-        return self.feature_names or list(range(self.n_features))
+        return column_labels(self.feature_names, self.n_features)
 
     @cached_property
     def _splits(self) -> Splits:

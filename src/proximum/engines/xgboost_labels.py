@@ -34,9 +34,13 @@ class StoredLabels:
             return None
         return self.index.tolist()
 
+    def engine_would_cut(self, column: Any) -> bool:
+        """Return whether XGBoost would cut this column's labels, though the stored are whole."""
+        return self.may_be_cut and not _KEEPS_TEXT_WHOLE and not self._is_cut_from(column)
+
     def __call__(self, column: Any) -> Array:
         """Return the model's codes for a pandas categorical column, negative where missing."""
-        if self.may_be_cut and self._is_cut_from([str(x) for x in column.array.categories]):
+        if self.may_be_cut and self._is_cut_from(column):
             return own_codes(column)
         if self.index is None:
             raise self._not_as_fitted(column)
@@ -64,8 +68,9 @@ class StoredLabels:
             return None
         return labels if labels.is_unique else None
 
-    def _is_cut_from(self, labels: list[str]) -> bool:
-        """Return whether cutting these labels leaves what is stored, with no sign of a swap."""
+    def _is_cut_from(self, column: Any) -> bool:
+        """Return whether cutting a column's labels leaves what is stored, and shows no swap."""
+        labels = [str(label) for label in column.array.categories]
         lengths = [len(label) for label in labels]
         if lengths != np.diff(self.offsets).tolist():
             return False

@@ -6,7 +6,7 @@ any, all splits send them the same way.
 
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,52 +26,60 @@ class Splits(NamedTuple):
     missing_goes_left: Mask
 
 
-def find_marker(values: Array, read_splits: Callable[[], Splits]) -> tuple[int, float] | None:
+def find_marker(values: Any, read_splits: Callable[[], Splits]) -> tuple[int, float] | None:
     """Return a column and a value in it that may mean "missing", if that would change a leaf."""
     for at, marker, column in _odd_extremes(values):
         splits = read_splits()
-        here = splits.column == at
-        thresholds, goes_left = splits.threshold[here], splits.missing_goes_left[here]
-        if np.array_equal(marker < thresholds, goes_left):
-            continue  # as a number it takes the same way
-        others = column[(column != marker) & ~np.isnan(column)]
-        if not others.size:
-            others = thresholds
-        nearest = others.min() if marker < 0 else others.max()
-        # A split that parts it from all other values, where a missing value would not go with it.
-        parts_it = ((marker < thresholds) != (nearest < thresholds)) & (
-            (marker < thresholds) != goes_left
-        )
-        # Thresholds are values that the model saw, so these show it as a number.
-        seen_as_number = (thresholds == (nearest if marker < 0 else marker)).any()
-
-        has_gaps = np.isnan(values.data if is_sparse(values) else values).any() or is_sparse(values)
-        if has_gaps:  # they explain the ways of missing values, except in a column without any
-            met_missing = _both_ways(goes_left) and not np.isnan(column).any()
-        else:
-            met_missing = _both_ways(splits.missing_goes_left)
-
-        if not _NINES.fullmatch(f"{marker:f}"):
-            repeated = np.count_nonzero(column == marker) > 1
-            suspect = met_missing and _both_ways(goes_left) and repeated and not seen_as_number
-        elif met_missing:
-            suspect = marker < 0 or not seen_as_number
-        else:
-            # Only a split between missing values and all the rest lies past the largest value.
-            past_all = len(others) > 100 and (thresholds >= 2 * np.abs(others).max()).any()
-            too_few = len(thresholds) < _SPLITS_THAT_SETTLE_IT
-            suspect = not parts_it.any() and not has_gaps and (past_all or too_few)
-        if suspect:
+        # In a sparse matrix, an absent entry is missing.
+        has_gaps = is_sparse(values) or bool(np.isnan(values).any())
+        if _may_be_marker(marker, column, splits, splits.column == at, has_gaps=has_gaps):
             return at, marker
     return None
 
 
-def _odd_extremes(values: Array) -> Iterator[tuple[int, float, Array]]:
+def _may_be_marker(
+    marker: float, column: Array, splits: Splits, here: Mask, *, has_gaps: bool
+) -> bool:
+    """Return whether the splits `here`, those on this column, leave a doubt about its extreme."""
+    thresholds, missing_goes_left = splits.threshold[here], splits.missing_goes_left[here]
+    goes_astray = (marker < thresholds) != missing_goes_left
+    if not goes_astray.any():
+        return False
+    others = column[(column != marker) & ~np.isnan(column)]
+    if not others.size:
+        others = thresholds
+    nearest = others.min() if marker < 0 else others.max()
+    # Thresholds are values that the model saw, so one that borders on the marker shows a number.
+    seen_as_number = (thresholds == max(marker, nearest)).any()
+    parted_from_others = (goes_astray & ((marker < thresholds) != (nearest < thresholds))).any()
+
+    # Signs that the model met missing values where the table has none.
+    column_met_missing = not np.isnan(column).any() and (
+        _both_ways(missing_goes_left) or _parts_missing_from_all(thresholds, others, marker)
+    )
+    model_met_missing = not has_gaps and _both_ways(splits.missing_goes_left)
+
+    if not _NINES.fullmatch(f"{marker:f}"):  # any other number needs the stronger evidence
+        repeated = np.count_nonzero(column == marker) > 1
+        return column_met_missing and repeated and not has_gaps and not seen_as_number
+    if column_met_missing or model_met_missing:
+        return marker < 0 or not seen_as_number
+    return len(thresholds) < _SPLITS_THAT_SETTLE_IT and not has_gaps and not parted_from_others
+
+
+def _parts_missing_from_all(thresholds: Floats, others: Array, marker: float) -> bool:
+    """Return whether a split lies at twice the largest value, as XGBoost puts one for that end."""
+    last = thresholds.max()
+    below = np.concatenate([thresholds[thresholds < last], others])
+    return bool(last > max(marker, 0) and last >= 2 * below.max())
+
+
+def _odd_extremes(values: Any) -> Iterator[tuple[int, float, Array]]:
     """Yield the position, extreme and values of each column whose extreme could be a marker."""
     if is_sparse(values):
         lows, highs = np.zeros((2, values.shape[1]), values.dtype)
-        np.fmin.at(lows, values.indices, values.data)  # type: ignore[attr-defined]
-        np.fmax.at(highs, values.indices, values.data)  # type: ignore[attr-defined]
+        np.fmin.at(lows, values.indices, values.data)
+        np.fmax.at(highs, values.indices, values.data)
     else:
         lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
     for extremes, far in (lows, lows <= -1), (highs, highs >= 99):

@@ -7,11 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proximum.engines.flat_trees import FlatTrees, Tree
-from proximum.engines.r import witnesses
-from proximum.engines.r.forest import RForest
-from proximum.engines.r.predictors import Predictor
-from proximum.engines.r.stored import StoredMatrix
-from proximum.engines.r.trees import (
+from proximum.engines.r import row_checks
+from proximum.engines.r.checked_trees import (
     MAX_MASK_LEVELS,
     checked_tree,
     least_levels,
@@ -19,13 +16,17 @@ from proximum.engines.r.trees import (
     require,
     whole,
 )
-from proximum.engines.r.values import RValue
-from proximum.engines.r.witnesses import ByLeaf, Witness
+from proximum.engines.r.forest import LeafPredictions, RForest
+from proximum.engines.r.objects import RValue
+from proximum.engines.r.predictors import Predictor
+from proximum.engines.r.row_checks import ByLeaf, RowCheck
+from proximum.engines.r.stored_matrix import StoredMatrix
 
 _LEAF = -1
 
 
 def from_random_forest(fit: RValue) -> RForest:
+    """Return the forest in a randomForest object."""
     (task,) = fit["type"].strings()
     n_trees = whole(fit["ntree"].array(), 1, 2**31, "number of trees").item()
     names = next(iter(fit["importance"].attribute("dimnames"))).strings()
@@ -49,18 +50,19 @@ def from_random_forest(fit: RValue) -> RForest:
     trees, values = _trees(fit["forest"])
     require(len(trees) == n_trees, "a wrong number of trees")
     flat = FlatTrees(trees, np.float64)
-    synthetic = "the leaves of an unsupervised forest also held made-up rows. Refit with a response"
+    synthetic = "the leaves of a forest without a response also held made-up rows"
     return model(
         trees=flat,
         predictors=_predictors(fit, names, flat),
-        witnesses=[] if counts is None else _witnesses(fit, task, values, counts.shape[1]),
+        predictions=_leaf_predictions(fit, task, values),
+        row_checks=[] if counts is None else _row_checks(fit, task, values, counts.shape[1]),
         row_weights=_class_weights(fit) if task == "classification" else None,
         why_no_gap=synthetic if task == "unsupervised" else None,
     )
 
 
 def _trees(forest: RValue) -> tuple[list[Tree], ByLeaf]:
-    """The trees, and what their leaves predict."""
+    """Return the trees, and what their leaves predict."""
     if forest["treemap"]:
         left, right = forest["treemap"].array().swapaxes(0, 1)
     else:
@@ -73,14 +75,37 @@ def _trees(forest: RValue) -> tuple[list[Tree], ByLeaf]:
     for t, size in enumerate(whole(sizes, 1, len(status), "tree sizes")):
         at = np.s_[:size, t]
         inner = status[at] != _LEAF
-        nodes = inner, left[at] - 1, right[at] - 1, feature[at] - 1, split[at]
-        trees.append(checked_tree(*nodes, by_mask=by_mask, mask_goes_left=True))
+        tree = checked_tree(
+            inner=inner,
+            left=left[at] - 1,
+            right=right[at] - 1,
+            feature=feature[at] - 1,
+            split=split[at],
+            by_mask=by_mask,
+            mask_goes_left=True,
+        )
+        trees.append(tree)
         values.append(value[at][~inner])
     return trees, values
 
 
+def _leaf_predictions(fit: RValue, task: str, values: ByLeaf) -> LeafPredictions | None:
+    """Return the means or the votes of the leaves, or None for a forest without a response."""
+    if task == "classification":
+        classes = fit["classes"].strings()
+        votes = [whole(tree, 1, len(classes), "classes") - 1 for tree in values]
+        return LeafPredictions(votes, classes)
+    if task != "regression":
+        return None
+    intercept, slope = fit["coefs"].array().tolist() if fit["coefs"] else (0.0, 1.0)  # corr.bias
+    return LeafPredictions(values, intercept=intercept, slope=slope)
+
+
 def _predictors(fit: RValue, names: list[str], trees: FlatTrees) -> list[Predictor]:
-    """Text is never recorded as a factor, and through a formula neither are ordered factors."""
+    """Return the predictors.
+
+    Text is never recorded as a factor, and through a formula neither are ordered factors.
+    """
     levels, classes = fit["forest"]["xlevels"], fit["terms"].attribute("dataClasses")
     class_of = dict(zip(classes.attribute("names").strings(), classes.strings(), strict=True))
     from_frame = bool(levels.attribute("names"))
@@ -100,29 +125,29 @@ def _predictors(fit: RValue, names: list[str], trees: FlatTrees) -> list[Predict
     return predictors
 
 
-def _witnesses(fit: RValue, task: str, values: ByLeaf, n_rows: int) -> list[Witness]:
-    """The response speaks for the rows in a bag, and the predictions for those out of it."""
-    found: list[Witness] = []
+def _row_checks(fit: RValue, task: str, values: ByLeaf, n_rows: int) -> list[RowCheck]:
+    """Return checks: the response speaks for rows in a bag, and the predictions for the rest."""
+    found: list[RowCheck] = []
     if task == "regression":
-        found.append(partial(witnesses.wrong_leaf_means, values, fit["y"].array().reshape(n_rows)))
+        found.append(partial(row_checks.wrong_leaf_means, values, fit["y"].array().reshape(n_rows)))
         predicted = fit["predicted"].array()
     else:
         votes, n_classes = fit["votes"].array(), len(fit["classes"].strings())
         classes = [whole(value, 1, n_classes, "classes") for value in values]
         if task == "classification":
             y = fit["y"].array().reshape(n_rows)
-            found.append(partial(witnesses.wrong_leaf_classes, classes, y))
-        scores = witnesses.summarised(np.eye(n_classes))
+            found.append(partial(row_checks.wrong_leaf_classes, classes, y))
+        scores = row_checks.summarised(np.eye(n_classes))
         values = [scores[voted - 1] for voted in classes]
         with np.errstate(invalid="ignore"):  # a row that was never out of bag has no votes
-            predicted = witnesses.summarised(votes) / votes.sum(axis=1)
+            predicted = row_checks.summarised(votes) / votes.sum(axis=1)
     if not _is_combined(fit) and not fit["coefs"]:  # both rework the predictions
-        found.append(partial(witnesses.wrong_means, values, predicted.reshape(n_rows)))
+        found.append(partial(row_checks.wrong_means, values, predicted.reshape(n_rows)))
     return found
 
 
 def _class_weights(fit: RValue) -> NDArray[np.float64] | None:
-    """What `classwt` makes each row count in the vote of its leaf."""
+    """Return what `classwt` makes each row count in the vote of its leaf, if it is not 1."""
     weights = fit["forest"]["pid"].array().astype(np.float64)
     if np.allclose(weights, 1, rtol=1e-12, atol=0):
         return None
@@ -130,21 +155,36 @@ def _class_weights(fit: RValue) -> NDArray[np.float64] | None:
 
 
 def _stored_matrix(fit: RValue, n_trees: int, counts: NDArray[Any] | None) -> StoredMatrix:
+    """Return the fit's own proximity matrix."""
     values = fit["proximity"].array()
     n = len(values) if counts is None else counts.shape[1]
     require(n and values.shape == (n, n), "a proximity matrix of the wrong shape")
     require(values.min() >= 0 and values.max() <= 1 + 1e-9, "invalid proximities")
     times = whole(fit["oob.times"].array(), 0, n_trees, "out-of-bag counts")
-    choice = fit["call"].argument("oob.prox", "o")
+    return StoredMatrix(
+        values=values,
+        n_trees=n_trees,
+        times_out_of_bag=times,
+        kind_in_call=_kind_in_call(fit["call"]),
+        combined=_is_combined(fit),
+    )
+
+
+def _kind_in_call(call: RValue) -> str | None:
+    """Return the kind of matrix that `oob.prox` asks for, or None if it is a variable."""
+    choice = call.argument("oob.prox", shortest="o")
+    if not choice:
+        return "oob"
     if choice.type in ("LGL", "INT", "REAL"):
-        kind: str | None = "oob" if choice.array().item() else "inbag"
-    else:
-        kind = {"T": "oob", "F": "inbag"}.get(choice.symbol() or "") if choice else "oob"
-    return StoredMatrix(values, n_trees, times, kind, _is_combined(fit))
+        return "oob" if choice.array().item() else "inbag"
+    return {"T": "oob", "F": "inbag"}.get(choice.symbol() or "")
 
 
 def _is_combined(fit: RValue) -> bool:
-    """`combine` and `grow` drop the error curve, and give an unsupervised fit predictions."""
+    """Return whether `combine` or `grow` made the fit.
+
+    They drop the error curve, and give an unsupervised fit predictions.
+    """
     if fit["type"].strings() == ["unsupervised"]:
         return bool(fit["predicted"])
     return not (fit["err.rate"] or fit["mse"])

@@ -14,7 +14,8 @@ import numpy as np
 from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectInfo, RObjectType, parse_data
 from rdata.parser._xdr import ParserXDR
 
-from proximum.engines.r.values import RValue
+from proximum.engines.r.objects import RValue
+from proximum.runtime.refusals import ValueRefusal
 
 _DECOMPRESS: dict[bytes, Callable[[bytes], bytes]] = {
     b"\x1f\x8b": gzip.decompress,
@@ -36,7 +37,7 @@ _SKIPPED = RObject(RObjectInfo(RObjectType.NILVALUE, False, False, False, 0, 0),
 
 
 def read_rds(path: Path) -> RValue:
-    """The object that `saveRDS` wrote to `path`."""
+    """Return the object that `saveRDS` wrote to `path`."""
     data = path.read_bytes()
     try:
         data = _DECOMPRESS.get(data[:2], bytes)(data)
@@ -45,17 +46,18 @@ def read_rds(path: Path) -> RValue:
     except MemoryError:
         raise
     except Exception as error:  # bad bytes make a parser fail in any way at all
-        raise ValueError(
-            f"{path} is not a whole .rds file: it is empty, cut short or in another format. "
-            "Write it again in R with saveRDS(fit, file)."
+        raise ValueRefusal(
+            f"{path} is not a whole .rds file: it is empty, cut short or in another format.",
+            "Write it again in R with saveRDS(fit, file).",
         ) from error
-    raise ValueError(
-        f"{path} is an .RData workspace, written by save(). In R, load() it and write the fit "
-        "alone with saveRDS(fit, file)."
+    raise ValueRefusal(
+        f"{path} is an .RData workspace, written by save().",
+        "In R, load() it and write the fit alone with saveRDS(fit, file).",
     )
 
 
 def _parse(data: bytes) -> RObject:
+    """Return rdata's parse tree of an uncompressed file."""
     with _depth_lock:
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, _DEPTH))
@@ -108,7 +110,7 @@ class _Parser(ParserXDR):
         return _SKIPPED
 
     def _skip_code(self, kind: int, references: list[RObject]) -> None:
-        """Compiled code has a grammar of its own, but its symbols count as references."""
+        """Step over compiled code, which has its own grammar. Its symbols count as references."""
         if kind == _FIRST_OF_REPEATS:
             _, kind = self.parse_int(), self.parse_int()
         if kind == _REPEAT:
@@ -117,6 +119,10 @@ class _Parser(ParserXDR):
         self.parse_R_object(references)
         if kind in (_LIST_WITH_ATTRIBUTES, _CALL_WITH_ATTRIBUTES):
             self.parse_R_object(references)
-        is_pair = kind in (_LIST, _CALL, _LIST_WITH_ATTRIBUTES, _CALL_WITH_ATTRIBUTES)
-        for _ in range(self.parse_int() if kind == _BYTECODE else 2 * is_pair):
+        n_parts = 0
+        if kind == _BYTECODE:
+            n_parts = self.parse_int()
+        elif kind in (_LIST, _CALL, _LIST_WITH_ATTRIBUTES, _CALL_WITH_ATTRIBUTES):
+            n_parts = 2
+        for _ in range(n_parts):
             self._skip_code(self.parse_int(), references)

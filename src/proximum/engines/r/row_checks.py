@@ -1,6 +1,6 @@
-"""What a fit remembers of its training rows.
+"""Check rows against what a fit remembers of its training rows.
 
-A witness takes leaves and bags, tree by row, and returns a share that is 0 for the training rows
+A check takes leaves and bags, tree by row, and returns a share that is 0 for the training rows
 in training order and grows with the number of misplaced rows.
 """
 
@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 
 from proximum.types import Codes
 
-Witness = Callable[..., float]
+RowCheck = Callable[..., float]
 ByLeaf = list[NDArray[Any]]  # for each tree, a value for each leaf
 
 
 def summarised(vectors: NDArray[Any]) -> NDArray[np.float64]:
-    """One number for each row of shares or hazards. It is linear, so it commutes with means."""
+    """Return one number for each row of shares or hazards, linearly, so that means carry over."""
     return np.asarray(vectors @ np.sqrt(np.arange(vectors.shape[-1]) + np.pi), np.float64)
 
 
 def wrong_means(values: ByLeaf, predicted: NDArray[Any], leaves: Codes, bags: Codes) -> float:
-    """Rows whose stored prediction is not the mean over the trees that left them out."""
+    """Return the share of stored predictions that are not the mean of the out-of-bag trees."""
     total, count = np.zeros((2, len(predicted)))
     for value, leaf, bag in zip(values, leaves, bags, strict=True):
         out = bag == 0
@@ -32,7 +32,7 @@ def wrong_means(values: ByLeaf, predicted: NDArray[Any], leaves: Codes, bags: Co
 
 
 def wrong_votes(classes: ByLeaf, predicted: NDArray[Any], leaves: Codes, bags: Codes) -> float:
-    """Rows whose stored class is outvoted in the trees that left them out. -1 is no class."""
+    """Return the share of stored classes that the out-of-bag trees outvote. -1 is no class."""
     rows = np.arange(len(predicted))
     votes = np.zeros((len(rows), 1 + max(map(np.max, [predicted, *classes]))), np.int32)
     for voted, leaf, bag in zip(classes, leaves, bags, strict=True):
@@ -41,7 +41,7 @@ def wrong_votes(classes: ByLeaf, predicted: NDArray[Any], leaves: Codes, bags: C
 
 
 def wrong_leaf_means(values: ByLeaf, y: NDArray[Any], leaves: Codes, bags: Codes) -> float:
-    """Leaves whose value is not the mean response of the rows drawn into them.
+    """Return the share of leaves whose value is not the mean response of the rows drawn into them.
 
     An empty leaf proves nothing: randomForest makes some where responses are tied.
     """
@@ -52,7 +52,7 @@ def wrong_leaf_means(values: ByLeaf, y: NDArray[Any], leaves: Codes, bags: Codes
 
 
 def wrong_leaf_classes(classes: ByLeaf, y: NDArray[Any], leaves: Codes, bags: Codes) -> float:
-    """Leaves that vote for a class of which no row was drawn into them."""
+    """Return the share of leaves that vote for a class of which no row was drawn into them."""
     backers = [
         np.bincount(leaf, bag * (voted[leaf] == y), len(voted))
         for voted, leaf, bag in zip(classes, leaves, bags, strict=True)
@@ -61,7 +61,7 @@ def wrong_leaf_classes(classes: ByLeaf, y: NDArray[Any], leaves: Codes, bags: Co
 
 
 def wrong_leaf_sizes(sizes: ByLeaf, leaves: Codes, bags: Codes) -> float:
-    """Leaves that hold another number of drawn rows than the fit recorded."""
+    """Return the share of leaves that hold another number of drawn rows than the fit recorded."""
     wrong = [
         np.bincount(leaf, bag, len(size)) != size
         for size, leaf, bag in zip(sizes, leaves, bags, strict=True)
@@ -70,15 +70,16 @@ def wrong_leaf_sizes(sizes: ByLeaf, leaves: Codes, bags: Codes) -> float:
 
 
 def empty_leaves(n_leaves: NDArray[np.int64], leaves: Codes, bags: Codes) -> float:
-    """Leaves that no drawn row reaches."""
+    """Return the share of leaves that no drawn row reaches."""
     reached = sum(np.count_nonzero(np.bincount(*tree)) for tree in zip(leaves, bags, strict=True))
     return float(1 - reached / n_leaves.sum())
 
 
 def _differ(rebuilt: NDArray[Any], stored: NDArray[Any]) -> NDArray[np.bool_]:
-    """Beyond the rounding in sums of such values. A stored NaN claims nothing."""
+    """Return where they differ by more than the rounding in sums. A stored NaN claims nothing."""
     return np.asarray(np.abs(rebuilt - stored) > 1e-11 * np.abs(rebuilt).max())
 
 
 def _share(wrong: NDArray[np.bool_], known: NDArray[np.bool_]) -> float:
+    """Return the share of the known cases that are wrong."""
     return float((wrong & known).sum() / max(known.sum(), 1))

@@ -1,23 +1,23 @@
 """`read_r_forest`."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from proximum.engines.ensemble import Ensemble
+from proximum.engines.r.checked_trees import Damaged
 from proximum.engines.r.random_forest import from_random_forest
 from proximum.engines.r.ranger import from_ranger
-from proximum.engines.r.trees import Damaged
+from proximum.runtime.refusals import TypeRefusal, ValueRefusal
+from proximum.types import FilePath
 
 _READERS = {"randomForest": from_random_forest, "ranger": from_ranger}
 
 
 def read_r_forest(
-    path: str | os.PathLike[str], *, levels: Mapping[str, Sequence[Any]] | None = None
+    path: FilePath, *, levels: Mapping[str, Sequence[Hashable] | None] | None = None
 ) -> Ensemble:
-    """Read a ``randomForest`` or ``ranger`` fit that R wrote with ``saveRDS``. It needs no R.
+    """Return the ``randomForest`` or ``ranger`` fit that R wrote with ``saveRDS``. It needs no R.
 
     Parameters
     ----------
@@ -26,6 +26,7 @@ def read_r_forest(
     levels : dict, optional
         For each factor whose labels the fit does not store, its labels in the order of R's
         ``levels()``. A pandas categorical column in X does the same. Stored labels take precedence.
+        None in place of the labels says that a column was a number, where the fit leaves a doubt.
 
     Returns
     -------
@@ -37,20 +38,39 @@ def read_r_forest(
     ------
     ValueError
         If the file is damaged or holds something else, or if `levels` contradicts the fit.
+    TypeError
+        If `levels` is not a dict of lists.
     ImportError
         If the extra ``proximum[r]`` is not installed.
+
+    See Also
+    --------
+    as_proximity : The proximity of some rows under the fit.
 
     Notes
     -----
     The kinds "oob" and "gap" need a fit made with ``keep.inbag=TRUE``.
 
+    References
+    ----------
+    .. [1] A. Liaw and M. Wiener, "Classification and Regression by randomForest", R News 2(3),
+       18-22, 2002.
+    .. [2] M. N. Wright and A. Ziegler, "ranger: A Fast Implementation of Random Forests for High
+       Dimensional Data in C++ and R", Journal of Statistical Software 77(1), 1-17, 2017.
+
     Examples
     --------
+    After ``saveRDS(randomForest(Species ~ ., iris, keep.inbag = TRUE), "forest.rds")`` and
+    ``write.csv(iris, "iris.csv")`` in R:
+
+    >>> import pandas as pd
+    >>> import proximum
+    >>> X = pd.read_csv("iris.csv")  # doctest: +SKIP
     >>> forest = proximum.read_r_forest("forest.rds")  # doctest: +SKIP
     >>> prox = proximum.as_proximity(forest, X, kind="oob")  # doctest: +SKIP
     """
     if levels is not None and not isinstance(levels, Mapping):
-        raise TypeError(f"`levels` must be a dict from column to labels, not {levels!r}.")
+        raise TypeRefusal(f"`levels` must be a dict from column to labels, not {levels!r}.")
     if find_spec("rdata") is None:
         raise ImportError("Reading R files needs the package rdata: pip install 'proximum[r]'.")
     from proximum.engines.r.rds import read_rds
@@ -60,16 +80,17 @@ def read_r_forest(
     package = next((name for name in classes if name in _READERS), None)
     if package is None:
         found = f"an R object of class {classes[0]!r}" if classes else "a plain R object"
-        raise ValueError(
-            f"{path} holds {found}, not a randomForest or ranger fit. Save the fit itself with "
-            "saveRDS(fit, file); caret keeps it in $finalModel and parsnip in $fit."
+        raise ValueRefusal(
+            f"{path} holds {found}, not a randomForest or ranger fit.",
+            "Save the fit itself with saveRDS(fit, file); caret keeps it in $finalModel "
+            "and parsnip in $fit.",
         )
     try:
         forest = _READERS[package](fit)
     except (ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
         fault = error if isinstance(error, Damaged) else "missing or malformed parts"
-        raise ValueError(
-            f"The {package} fit in {path} cannot be used: it has {fault}. Fit it again with a "
-            "current version and save it unchanged."
+        raise ValueRefusal(
+            f"The {package} fit in {path} cannot be used: it has {fault}.",
+            "Fit it again with a current version and save it unchanged.",
         ) from error
     return forest.with_levels(levels or {})

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proximum import runtime
+from proximum.runtime.refusals import Caution, ValueRefusal
 from proximum.types import Codes
 
 _NAMES = {"oob": "out-of-bag", "inbag": "all-trees"}
@@ -27,11 +28,11 @@ class StoredMatrix:
     combined: bool
 
     def matrix(self, kind: str, bags: Codes | None) -> NDArray[np.float64]:
-        """A copy with NaN for undefined pairs, if it is of this kind."""
+        """Return a copy with NaN for undefined pairs, if the matrix is of this kind."""
         if kind != (true_kind := self._kind()):
-            raise ValueError(
-                f"This fit stores the {_NAMES[true_kind]} proximity, not kind={kind!r}. Ask for "
-                f"kind={true_kind!r}, or {_GIVE_ROWS}."
+            raise ValueRefusal(
+                f"This fit stores the {_NAMES[true_kind]} proximity, not kind={kind!r}.",
+                f"Ask for kind={true_kind!r}, or {_GIVE_ROWS}.",
             )
         runtime.require_memory(self.values.nbytes, "The stored matrix", _GIVE_ROWS.capitalize())
         matrix = np.array(self.values, np.float64, order="C")
@@ -41,20 +42,22 @@ class StoredMatrix:
                 matrix[rows][out[:, rows].T @ out == 0] = np.nan
             np.fill_diagonal(matrix, 1)
         elif kind == "oob" and (expected := self._expected_undefined()) > _WORTH_A_WARNING:
-            warnings.warn(
-                f"With {self.n_trees} trees, about {expected:,.{int(expected < 10)}f} pairs were "
-                "never out of bag together. R stored them as 0, and without the bags they cannot "
-                "be told from true zeros. Refit with keep.inbag=TRUE or with more trees.",
-                stacklevel=4,
+            about = f"{expected:.1f}" if expected < 10 else f"{expected:,.0f}"
+            caution = Caution(
+                f"With {self.n_trees} trees, about {about} pairs were never out of bag together. R "
+                "stored them as 0, and without the bags they cannot be told from true zeros.",
+                "Refit with keep.inbag=TRUE or with more trees.",
             )
+            warnings.warn(caution, stacklevel=4)
         return matrix
 
     def _kind(self) -> str:
-        """R does not record it, so go by the values where they decide, and else by the call."""
+        """Return the kind, which R does not record: by the values if they decide, else the call."""
         if self.combined:
-            raise ValueError(
+            raise ValueRefusal(
                 "combine() and grow() average the matrices of their parts, which need not give "
-                f"the proximity of the whole forest. Instead, {_GIVE_ROWS}."
+                "the proximity of the whole forest.",
+                f"Instead, {_GIVE_ROWS}.",
             )
         over_all_trees = False
         for rows in self._blocks():
@@ -67,13 +70,16 @@ class StoredMatrix:
         # Out of bag, some pairs would share all trees and none all but one: credible only for two.
         if over_all_trees and self.n_trees > 2:
             return "inbag"
-        raise ValueError(
-            "Neither the call nor the values show whether the stored matrix is out-of-bag. Refit "
-            f"with oob.prox=TRUE or FALSE written out, or {_GIVE_ROWS}."
+        raise ValueRefusal(
+            "Neither the call nor the values show whether the stored matrix is out-of-bag.",
+            f"Refit with oob.prox=TRUE or FALSE written out, or {_GIVE_ROWS}.",
         )
 
     def _expected_undefined(self) -> float:
-        """Rows that were out of bag a and b times never met with a hypergeometric probability."""
+        """Return the expected number of pairs that were never out of bag together.
+
+        Rows that were out of bag a and b times never met with a hypergeometric probability.
+        """
         from scipy.special import gammaln
 
         times, n_rows = np.unique(self.times_out_of_bag, return_counts=True)

@@ -16,14 +16,16 @@ class Damaged(ValueError):
 
 
 def require(condition: Any, fault: str) -> None:
+    """Raise `Damaged` with this fault unless the condition holds."""
     if not condition:
         raise Damaged(fault)
 
 
 def whole(values: NDArray[Any], low: int, high: int, what: str) -> NDArray[np.int64]:
-    """Whole numbers from `low` to `high`, which R may well hold as doubles."""
-    in_range = np.all((values >= low) & (values <= high))
-    require(in_range and (values == (cast := values.astype(np.int64))).all(), f"invalid {what}")
+    """Return whole numbers from `low` to `high`, which R may well hold as doubles."""
+    require(np.all((values >= low) & (values <= high)), f"invalid {what}")
+    cast = values.astype(np.int64)
+    require((values == cast).all(), f"invalid {what}")
     return cast
 
 
@@ -38,13 +40,14 @@ def checked_tree(
     mask_goes_left: bool,
     missing_goes_right: NDArray[np.bool_] | None = None,
 ) -> Tree:
-    """One tree from arrays over its nodes, with nodes and features numbered from 0.
+    """Return one tree from arrays over its nodes, with nodes and features numbered from 0.
 
     On the features `by_mask`, a split is a set of levels: bit k - 1 stands for level k.
     """
     n, parents = len(inner), np.flatnonzero(inner)
     links, features = np.full((2, n), -1), np.zeros(n, np.int64)
-    links[:, parents] = children = whole(np.stack([left, right])[:, inner], 1, n - 1, "links")
+    children = whole(np.stack([left, right])[:, inner], 1, n - 1, "links")
+    links[:, parents] = children
     # Children follow their parent, so every walk ends; one parent each makes it a binary tree.
     one_parent_each = np.array_equal(np.sort(children, axis=None), np.arange(1, n))
     require(n and one_parent_each and (children > parents).all(), "nodes that form no tree")
@@ -57,25 +60,25 @@ def checked_tree(
     rule[masked] = (~masks if mask_goes_left else masks) << 1
     if missing_goes_right is not None:
         rule |= missing_goes_right
-    return Tree(links[0], links[1], features, np.where(masked, np.nan, split), rule)
+    threshold = np.where(masked, np.nan, split)
+    return Tree(left=links[0], right=links[1], feature=features, threshold=threshold, rule=rule)
 
 
 def narrow_counts(counts: NDArray[Any]) -> Codes:
-    """Bootstrap counts, tree by row, in the narrowest type."""
+    """Return bootstrap counts, tree by row, in the narrowest type."""
     counts = whole(counts, 0, 2**31, "bootstrap counts")
     return counts.astype(np.min_scalar_type(counts.max()), order="C")
 
 
 def least_levels(trees: FlatTrees, n_features: int) -> list[int]:
-    """For each feature, the highest level that a split sends right if the feature is a factor.
+    """Return, for each feature, the highest level that a split sends right if it is a factor.
 
     It is 0 where a split point lies where none between two codes could.
     """
     feature, threshold = trees.nodes["feature"], trees.nodes["threshold"]
     highest_bit = np.frexp(trees.rules >> 1)[1]
     least = np.zeros(n_features)
-    np.maximum.at(
-        least, feature, np.where(np.isnan(threshold), highest_bit, np.floor(threshold) + 1)
-    )
+    highest_level = np.where(np.isnan(threshold), highest_bit, np.floor(threshold) + 1)
+    np.maximum.at(least, feature, highest_level)
     least[feature[(threshold < 1) | (threshold > 2**31)]] = 0
     return [int(count) for count in least]

@@ -30,12 +30,21 @@ class RValue:
         return RValue(self._node and self._node.attributes)[name]
 
     def argument(self, name: str, shortest: str) -> "RValue":
-        """An argument of a call, which R lets its user abbreviate as far as `shortest`."""
+        """Return an argument of a call, whose name R lets its user cut down to `shortest`."""
         tags = (tag for tag in self._elements if name.startswith(tag) and tag.startswith(shortest))
         return self[next(tags, name)]
 
+    def passes_dots(self) -> bool:
+        """Return whether a call has `...` among its arguments, which hides what they were."""
+        rest = self
+        while rest.type in ("LIST", "LANG"):
+            argument, rest = rest
+            if argument.symbol() == "...":
+                return True
+        return False
+
     def array(self) -> NDArray[Any]:
-        """A vector, matrix or array of numbers, with NaN for NA."""
+        """Return a vector, matrix or array of numbers, with NaN for NA."""
         values = self._node.value
         if np.ma.isMaskedArray(values):
             values = np.ma.filled(values.astype(np.float64), np.nan)
@@ -43,19 +52,21 @@ class RValue:
         return np.asarray(values).reshape(tuple(dim.array()) if dim else -1, order="F")
 
     def vectors(self, where: NDArray[np.bool_]) -> NDArray[np.float64]:
-        """Some elements of a list of equally long vectors, as the rows of a matrix."""
+        """Return some elements of a list of equally long vectors, as the rows of a matrix."""
         nodes = self._node.value
         return np.array([nodes[i].value for i in np.flatnonzero(where).tolist()], np.float64)
 
     def strings(self) -> list[Any]:
-        """A character vector, with None for NA. Any other object has no strings."""
+        """Return a character vector, with None for NA. Any other object has no strings."""
         return [_text(node) for node in self._node.value] if self.type == "STR" else []
 
     def symbol(self) -> str | None:
+        """Return the name of a symbol, or None for any other object."""
         return _text(self._node.value) if self.type == "SYM" else None
 
     @cached_property
     def _elements(self) -> dict[str, "RValue"]:
+        """The elements of a list, a pairlist or a call, by name."""
         if self.type == "VEC":
             return dict(zip(self.attribute("names").strings(), self, strict=False))
         elements, rest = {}, self
@@ -66,5 +77,6 @@ class RValue:
 
 
 def _text(node: Any) -> str | None:
+    """Return one of R's strings, or None for NA."""
     encoding = "latin-1" if node.info.gp & _LATIN_1 else "utf-8"
     return None if node.value is None else str(node.value, encoding, "replace")
