@@ -1,5 +1,6 @@
 """What the report finds, and what it declines to say."""
 
+import re
 from pathlib import Path
 
 import joblib
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 
@@ -220,18 +222,21 @@ def test_unused_columns_are_named_but_their_values_are_not_written(personal, rep
         assert value in written()
 
 
-def test_columns_that_a_pipeline_drops_are_not_written(personal, report):
-    chosen = make_column_transformer(("passthrough", INPUTS))
+@pytest.mark.parametrize("step", ["passthrough", PCA(2)])
+def test_columns_that_a_pipeline_drops_are_not_written(personal, report, step):
+    chosen = make_column_transformer((step, ["income", "term"]))
     model = make_pipeline(chosen, RandomForestClassifier(60, random_state=0))
     joblib.dump(model.fit(personal.drop(columns="outcome"), personal["outcome"]), "m.joblib")
     report("loans.csv --target outcome --model m.joblib")
     assert "private" not in written().lower()
+    offered = re.findall(r'{"name":"(.*?)"', Path("report.html").read_text("utf-8"))
+    assert offered == ["community", "outlier score", "outcome", "income", "term"]
 
 
 def test_notes_quote_nothing_from_outside_the_columns_in_use(personal, report):
-    city = ["Privateville"] * (len(personal) - 1) + ["Privateville."]
-    table = personal.assign(city=city, branch="007").to_csv(index=False)
-    Path("loans.csv").write_text(f"Loans of a private client\n{table}")
+    table = personal.assign(branch="007")
+    title = "Loans of a private client" + "," * (table.shape[1] - 1)
+    Path("loans.csv").write_text(f"{title}\n{table.to_csv(index=False)}")
     save_forest(personal, "m.joblib")
     numbers = report("loans.csv --target outcome --model m.joblib")
     assert "private" not in written().lower()

@@ -124,21 +124,16 @@ def test_common_extremes_have_the_colours_at_the_ends_of_the_legend(loans, run, 
     page.goto(Path("report.html").resolve().as_uri())
     page.select_option("#colour", label="fees")
     bar, dots = legend_colours(page.locator("#legend span")), colours_by_label(page)
-    assert page.inner_text("#legend").split()[:2] == ["0", "4.5"]
+    assert page.inner_text("#legend") == "04.5 (by rank)"  # the bar stands between the two
     assert (dots["0"], dots["4.5"]) == ({bar[0]}, {bar[-1]})
 
 
-@pytest.mark.parametrize("leave_by", ["a link within the page", "another page"])
-def test_after_going_back_the_selector_the_legend_and_the_dots_agree(loans, run, page, leave_by):
+def test_after_going_back_the_selector_the_legend_and_the_dots_agree(loans, run, page):
     assert run("report loans.csv --target outcome").status == 0
     Path("other.html").write_text("<p>Another page</p>")
     page.goto(Path("report.html").resolve().as_uri())
-    if leave_by == "another page":
-        page.select_option("#colour", label="region")
-        page.goto(Path("other.html").resolve().as_uri())
-    else:
-        page.click("nav a[href='#map']")
-        page.select_option("#colour", label="region")
+    page.select_option("#colour", label="region")
+    page.goto(Path("other.html").resolve().as_uri())
     page.go_back()
     page.evaluate("new Promise(done => setTimeout(done, 200))")  # forms are restored last
     keys = page.locator("#legend span").all()

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 import proximum
 from proximum.reporting import records, significance
 from proximum.reporting.column_kinds import kind_of
+from proximum.reporting.disclosure import disclosed_columns, disclosed_remarks
 from proximum.reporting.findings import Finding, findings
 from proximum.reporting.group_contrasts import traits, typical
 from proximum.reporting.library_messages import reason_of
@@ -29,9 +30,13 @@ OUTLYING = 10  # Breiman and Cutler's rule of thumb
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """All that the page and the JSON say. `rows` has the scores of each row of the table."""
+    """All that the page and the JSON say.
+
+    `rows` has the scores of each row, and `cells` the only columns of the table that may be shown.
+    """
 
     study: Study
+    cells: pd.DataFrame
     numbers: records.Numbers
     rows: pd.DataFrame
     findings: list[Finding]
@@ -43,6 +48,8 @@ def analyse(study: Study, announce: Callable[[str], None] = lambda step: None) -
     prox = study.forest.proximity
     rows = pd.DataFrame({"id": study.ids})
     images: dict[str, str] = {}
+    disclosed = disclosed_columns(study)
+    cells = study.table[disclosed]
 
     announce("Summarising the proximities")
     summary = _summary(prox)
@@ -51,7 +58,7 @@ def analyse(study: Study, announce: Callable[[str], None] = lambda step: None) -
     embedding = proximum.embedding(prox)
     rows[["axis_1", "axis_2"]] = np.asarray(embedding)
     announce("Finding communities and prototypes")
-    communities, rows["community"] = _communities(study)
+    communities, rows["community"] = _communities(study, cells)
     prototypes = _prototypes(study, rows["community"])
     drawn = study.sample(HEATMAP_ROWS)
     images["heatmap"] = _image(prox.subset(drawn), "heatmap", height=5.6)
@@ -70,7 +77,7 @@ def analyse(study: Study, announce: Callable[[str], None] = lambda step: None) -
         comparison, rows["drift"] = _comparison(study, study.against)
 
     numbers = records.Numbers(
-        table=_table(study),
+        table=_table(study, disclosed),
         forest=_forest(study.forest),
         summary=summary,
         trees=trees,
@@ -83,10 +90,17 @@ def analyse(study: Study, announce: Callable[[str], None] = lambda step: None) -
         audit=audit,
         comparison=comparison,
     )
-    return Report(study, numbers, rows, findings(numbers), images)
+    return Report(
+        study=study,
+        cells=cells,
+        numbers=numbers,
+        rows=rows,
+        findings=findings(numbers),
+        images=images,
+    )
 
 
-def _table(study: Study) -> records.TableFacts:
+def _table(study: Study, disclosed: list[str]) -> records.TableFacts:
     """Return what was read, and the use of each column."""
     roles = {study.target: "target", study.id: "id"} | dict.fromkeys(study.audit, "audit")
     columns = [
@@ -101,12 +115,13 @@ def _table(study: Study) -> records.TableFacts:
         )
         for name, column in study.table.items()
     ]
+    notes, cautions = disclosed_remarks(study, disclosed)
     return records.TableFacts(
         name=study.name,
         n_rows=len(study.table),
         columns=columns,
-        notes=study.disclosed_notes,
-        cautions=study.cautions,
+        notes=notes,
+        cautions=cautions,
     )
 
 
@@ -152,12 +167,12 @@ def _trees(prox: proximum.Proximity, images: dict[str, str]) -> records.TreeCoun
     )
 
 
-def _communities(study: Study) -> tuple[records.Communities, pd.Series]:
+def _communities(study: Study, cells: pd.DataFrame) -> tuple[records.Communities, pd.Series]:
     """Return the communities of a sample, and the number of each sampled row's, from 1."""
     sample = study.sample(GROUPED_ROWS)
     found = proximum.communities(study.forest.proximity.subset(sample), rng=study.seed)
     labels = pd.Series(found.to_numpy() + 1, index=sample)
-    table = study.table.loc[sample, study.disclosed]
+    table = cells.loc[sample]
     described = table[[name for name in table if name not in (study.id, study.target)]]
     groups = []
     for number, size in labels.value_counts().sort_index().items():

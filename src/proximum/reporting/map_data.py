@@ -46,7 +46,7 @@ def map_data(report: Report) -> MapData:
     named: list[NamedRow] = [*numbers.prototypes.rows, *numbers.outliers.rows]
     if numbers.comparison is not None:
         named += numbers.comparison.rows
-    size = min(_MOST_POINTS, _MOST_BYTES // (_BYTES_PER_CELL * len(report.study.disclosed)))
+    size = min(_MOST_POINTS, _MOST_BYTES // (_BYTES_PER_CELL * max(1, report.cells.shape[1])))
     while True:
         positions = np.union1d(report.study.sample(size), [row.position for row in named])
         data = _points(report, positions.astype(int))
@@ -71,13 +71,13 @@ def _points(report: Report, positions: Rows) -> MapData:
     for colouring in found:
         colouring["derived"] = True
 
-    names = [name for name in study.disclosed if name not in (study.id, study.target)]
+    names = [name for name in report.cells if name not in (study.id, study.target)]
     if study.target is not None:
         names.insert(0, study.target)
     given = []
     for name in names:
-        colour = _by_class if is_classes(study.table[name]) else _by_rank
-        given.append(colour(name, study.table[name].iloc[positions]))
+        colour = _by_class if is_classes(report.cells[name]) else _by_rank
+        given.append(colour(name, report.cells[name].iloc[positions]))
     return MapData(
         positions=positions.tolist(),
         ids=[shown(name) for name in rows["id"]],

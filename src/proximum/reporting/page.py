@@ -37,13 +37,14 @@ def to_html(report: Report) -> str:
     }
     study = report.study
     first = [study.target] if study.target else []
-    columns = list(dict.fromkeys([*first, *study.forest.columns]))
+    inputs = [name for name in study.forest.columns if name in report.cells]
+    columns = list(dict.fromkeys([*first, *inputs]))
     return environment.get_template("report.html").render(
         _sections(report),
         findings=report.findings,
         images=report.images,
         points=map_data(report),
-        cells=study.table[columns[:_SHOWN_COLUMNS]],
+        cells=report.cells[columns[:_SHOWN_COLUMNS]],
         n_hidden=max(0, len(columns) - _SHOWN_COLUMNS),
         listed=LISTED,
         seed=study.seed,

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 import proximum
-from proximum.core.display import counted
 from proximum.reporting.column_kinds import is_classes
 from proximum.reporting.number_formats import shown
 from proximum.types import Model, Rows
@@ -54,29 +53,6 @@ class Study:
         if self.target is None or not is_classes(self.table[self.target]):
             return None
         return self.table[self.target].astype(object).map(shown)
-
-    @property
-    def disclosed(self) -> list[str]:
-        """Return the only columns whose values a report may hold, in the table's order."""
-        allowed = {*self.forest.columns, self.target, self.id, *self.audit}
-        return [name for name in self.table if name in allowed]
-
-    @property
-    def disclosed_notes(self) -> list[str]:
-        """Return the notes that a report may hold: those that quote only names of columns.
-
-        The others quote the file, such as a title line or the cells of any column.
-        """
-        kept = [note for note in self.notes if not self._quotes_the_file(note)]
-        if n_withheld := len(self.notes) - len(kept):
-            kept.append(f"Only printed, for quoting the file: {counted(n_withheld, 'note')}.")
-        return kept
-
-    def _quotes_the_file(self, note: str) -> bool:
-        """Return whether a quotation mark is left once the quoted names of columns are gone."""
-        for name in self.table:
-            note = note.replace(repr(name), "")
-        return "'" in note or '"' in note
 
     def sample(self, size: int) -> Rows:
         """Return the positions of at most `size` rows. Each sample contains the smaller ones."""
