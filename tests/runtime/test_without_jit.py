@@ -31,7 +31,7 @@ def results():
     mantel = partial(proximum.mantel_test, n_perm=3, rng=0)
     permanova = partial(proximum.permanova, data=data, n_perm=3, rng=0)
     return found | {
-        "large leaves": b.to_numpy(),
+        "bit planes": proximum.from_leaves(rng.integers(2, size=(600, 70))).block([0, 599]),
         "boosted": proximum.as_proximity(boosted, X, tree_weights="variance").to_numpy(),
         "new rows": a.cross(X[:4] + 0.1) @ X,
         "product": a @ X,
