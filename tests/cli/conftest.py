@@ -1,6 +1,7 @@
 """A small table of loans, and a way to run the command in this process."""
 
 import json
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from proximum.cli import fitting, main
+from proximum.cli import fitting, main, outputs
 
 
 class Outcome(NamedTuple):
@@ -67,3 +68,37 @@ def report(run):
         return json.loads(Path("numbers.json").read_text(), parse_constant=pytest.fail)
 
     return report
+
+
+@pytest.fixture
+def study_of(run, monkeypatch, tmp_path):
+    """Runs `proximum neighbors`, which must succeed, and returns the study that it was about."""
+    monkeypatch.chdir(tmp_path)
+    studies, neighbors = [], outputs.neighbors
+
+    def watched(study, k):
+        studies.append(study)
+        return neighbors(study, k)
+
+    monkeypatch.setattr(outputs, "neighbors", watched)
+
+    def study_of(line, *more):
+        outcome = run(f"neighbors -k 1 {line}", *more)
+        assert (outcome.status, outcome.err) == (0, "")
+        return studies.pop()
+
+    return study_of
+
+
+@pytest.fixture
+def error_of(run, monkeypatch, tmp_path):
+    """Runs `proximum neighbors`, which must fail in one line without Python, and returns that."""
+    monkeypatch.chdir(tmp_path)
+
+    def error_of(line, *more):
+        status, out, err = run(f"neighbors {line}", *more)
+        assert (status, out, err[:7], err.count("\n")) == (1, "", "Error: ", 1)
+        assert not re.search(r"\w\(|check_rows|pandas|NaN", err)
+        return err
+
+    return error_of

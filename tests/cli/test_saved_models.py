@@ -1,9 +1,12 @@
 """A saved model sees the table as it saw its training data."""
 
+import json
+import shutil
 from pathlib import Path
 
 import joblib
 import lightgbm
+import numpy as np
 import pandas as pd
 import pytest
 import xgboost
@@ -12,13 +15,19 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import proximum
+from proximum.cli.model_files import load_model
 from proximum.cli.request import Request, Spelling
 from proximum.cli.study import prepare
 
 DATA = Path(__file__).parents[1] / "data"
+WORD_LEVELS = (
+    "colour=red,unused,green,Blue,écru",
+    "size=small,medium,large",
+    "word=apple,fig,pear",
+)
 INPUTS = ["income", "debt ratio", "region", "term"]
 
 
@@ -113,12 +122,7 @@ def test_the_order_of_labels_that_r_did_not_store_is_asked_for_and_not_guessed()
     fit, rows = DATA / "r/old_ranger/partition.rds", DATA / "r/rows.csv"
     with pytest.raises(ValueError, match="--levels"):
         opened(fit, rows)
-    levels = (
-        "colour=red,unused,green,Blue,écru",
-        "size=small,medium,large",
-        "gears=30,10,20",
-        "word=apple,fig,pear",
-    )
+    levels = (*WORD_LEVELS, "gears=30,10,20")
     leaves = pd.read_csv(fit.with_name("leaves.csv.gz"), header=None, index_col=0).loc["partition"]
     assert_leaves(opened(fit, rows, levels=levels), leaves.to_numpy().T)
 
@@ -135,3 +139,131 @@ def test_reasons_for_leaving_a_section_out_name_no_python_argument(loans, report
     numbers = report("loans.csv --target outcome --model m.pkl")
     assert numbers["target"]["omitted"].startswith("The table has 149 rows")
     assert numbers["trees"]["omitted"] == "The estimate needs at least 4 trees, not 3."
+
+
+def assert_as_library(study, model, X):
+    expected = proximum.as_proximity(model, X).to_numpy()
+    assert_array_equal(study.forest.proximity.to_numpy(), expected)
+
+
+def test_columns_out_of_order_stop_a_model_without_names(loans, study_of, error_of):
+    X = loans[["income", "debt ratio"]].to_numpy()
+    joblib.dump(model := RandomForestClassifier(20, random_state=0).fit(X, loans["outcome"]), "m")
+    loans[["debt ratio", "income"]].to_csv("t.csv", index=False)
+    assert "given 'debt ratio', 'income'. Name its columns" in error_of("t.csv --model m")
+    assert "--columns names 1" in error_of("t.csv --model m --columns income")
+    for table in ("t.csv", "loans.csv"):
+        study = study_of(f"{table} --model m --columns", "income, debt_ratio")
+        assert_as_library(study, model, X)
+        assert study.cautions == []
+    assert "stores no column names" in error_of("t.csv --columns income")
+
+
+def test_a_number_that_may_have_marked_missing_values_is_asked_about(loans, study_of, error_of):
+    X = loans[["income", "debt ratio"]].copy()
+    X.loc[loans["sex"].eq("m") & loans["coin"].eq("heads"), "income"] = -999
+    X.to_csv("t.csv", index=False)
+    model = xgboost.XGBClassifier(n_estimators=10, missing=-999, n_jobs=1)
+    model.fit(X, loans["sex"] == "m").save_model("m.json")
+    assert "Give --marker -999 (or --missing -999" in error_of("t.csv --model m.json")
+    for option in ("--marker", "--missing"):
+        assert_as_library(study_of(f"t.csv --model m.json {option} -999"), model, X)
+    model.get_booster().set_attr(missing="nan")
+    assert_as_library(study_of("t.csv --model m.json --marker nan"), model.get_booster(), X)
+
+
+def test_labels_that_xgboost_did_not_store_are_asked_for(loans, study_of, error_of):
+    order = ["south", "north", "east"]
+    X = loans[["income", "region"]].astype({"region": pd.CategoricalDtype(order)})
+    model = xgb().fit(X, loans["region"] == "south")
+    saved = json.loads(model.get_booster().save_raw("json"))
+    del saved["learner"]["gradient_booster"]["model"]["cats"]  # as before XGBoost 3.1
+    Path("m.json").write_text(json.dumps(saved))
+    assert "--levels 'region=A,B,C'" in error_of("loans.csv --model m.json")
+    assert "not 'east'" in error_of("loans.csv --model m.json --levels region=south,north")
+    study = study_of(f"loans.csv --model m.json --levels region={','.join(order)}")
+    assert_as_library(study, model, X)
+
+
+@pytest.mark.parametrize("labels", [["low", "mid", "high"], [36, 12, 60]])
+def test_lightgbm_labels_that_fit_two_columns(loans, study_of, error_of, labels):
+    codes = np.arange(len(loans)) % 3
+    grade = pd.Categorical.from_codes(codes, labels, ordered=True)
+    X = pd.DataFrame({"visits": np.arange(len(loans)) // 50, "grade": grade})
+    X.to_csv("t.csv", index=False)
+    model = lgbm().fit(X, codes == 1)
+    model.booster_.save_model("m.txt")
+    line = "t.csv --model m.txt"
+    if labels[0] == 36:  # numbers do not show which column is the one
+        assert "--levels" in error_of(line)
+        line += " --levels grade=36,12,60"
+    assert_as_library(study_of(line), model, X)
+
+
+def hour_of(frame):
+    return pd.to_datetime(frame["at"]).dt.hour.to_frame()
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.csv"])
+def test_times_reach_the_model_in_their_zone(study_of, name):
+    X = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=60, freq="h", tz="Asia/Tokyo")})
+    model = make_pipeline(FunctionTransformer(hour_of), RandomForestClassifier(5))
+    joblib.dump(model.fit(X, X["at"].dt.hour // 5), "m.pkl")
+    getattr(X.assign(other="a"), f"to_{name[2:]}")(name, index=False)
+    assert_as_library(study_of(f"{name} --model m.pkl"), model, X)
+
+
+@pytest.mark.parametrize("file", ["m.txt", "m.ubj", "m.json"])
+def test_a_file_cut_anywhere_is_called_damaged(loans, error_of, capfd, file):
+    X = loans[["income", "region"]].astype({"region": "category"})
+    model = (lgbm() if file == "m.txt" else xgb()).set_params(n_estimators=1, max_depth=1)
+    getattr(model.fit(X, loans["outcome"] == "bad"), "booster_", model).save_model(file)
+    whole = Path(file).read_bytes().rstrip()
+    for length in range(len(whole)):
+        if whole[:length].rstrip().endswith(b"end of parameters"):
+            continue  # a whole file, as LightGBM writes it outside Python
+        Path(file).write_bytes(whole[:length])
+        with pytest.raises(ValueError, match="is damaged"):
+            load_model(Path(file))
+    assert capfd.readouterr() == ("", "")
+    assert "is damaged" in error_of(f"loans.csv --model {file}")
+
+
+def test_lightgbm_text_with_a_line_missing_is_called_damaged(loans, error_of):
+    text = lgbm().fit(loans[["income"]], loans["outcome"]).booster_.model_to_string()
+    Path("m.txt").write_text(text.replace("num_cat=0\n", "", 1))
+    assert "is damaged" in error_of("loans.csv --model m.txt")
+
+
+@pytest.mark.parametrize("make", [lambda: RandomForestClassifier(20, random_state=0), xgb, lgbm])
+def test_swapped_columns_of_one_scale_stop_a_model_without_names(study_of, error_of, make):
+    rng = np.random.default_rng(0)
+    X, fresh = rng.normal(size=(2, 300, 3))
+    joblib.dump(model := make().fit(X, X.sum(axis=1) + rng.normal(size=300) > 0), "m")
+    pd.DataFrame(X[:, [1, 0, 2]], columns=list("bac")).to_csv("t.csv", index=False)
+    assert "--columns A,B,C" in error_of("t.csv --model m")
+    assert_as_library(study_of("t.csv --model m --columns a,b,c"), model, X)
+    pd.DataFrame(fresh, columns=list("abc")).to_csv("t.csv", index=False)
+    assert_as_library(study_of("t.csv --model m"), model, fresh)
+
+
+def test_an_unrecorded_factor_of_numbers_is_asked_about(study_of, error_of):
+    shutil.copy(DATA / "r/old_ranger/regression_ignore.rds", "m.rds")
+    shutil.copy(DATA / "r/rows.csv", "t.csv")
+    many = ",".join(f"m{number}" for number in range(53, 0, -1))
+    levels = (*WORD_LEVELS, "answer=TRUE,FALSE", f"many={many}")
+    line = "t.csv --model m.rds " + " ".join(f"--levels {each}" for each in levels)
+    assert "--levels 'gears=A,B,C'. If it was a number, give --number 'gears'" in error_of(line)
+    leaves = pd.read_csv(DATA / "r/old_ranger/leaves.csv.gz", header=None, index_col=0)
+    study = study_of(f"{line} --levels gears=30,10,20")
+    assert_leaves(study, leaves.loc["regression_ignore"].to_numpy().T)
+    assert study_of(f"{line} --number gears").forest.X["gears"].max() == 30
+
+
+@pytest.mark.parametrize("spell", [" {}".format, str.upper])
+def test_an_r_fit_takes_its_labels_padded_or_respelled(study_of, spell):
+    rows = pd.read_csv(DATA / "r/rows.csv", dtype=str, keep_default_na=False)
+    shutil.copy(DATA / "r/new_ranger/classes_order.rds", "m.rds")
+    model = proximum.read_r_forest("m.rds")
+    rows.map(spell).to_csv("t.csv", index=False)
+    assert_as_library(study_of("t.csv --model m.rds"), model, pd.read_csv(DATA / "r/rows.csv"))

@@ -13,11 +13,13 @@ import proximum
 from proximum.cli.column_types import as_text, utc_offset
 from proximum.cli.model_files import load_model
 from proximum.cli.model_labels import Trial, matched, spellings_of
-from proximum.cli.names import ROW_NAME, find, listed
+from proximum.cli.names import ROW_NAME, find, fold, listed
 from proximum.cli.request import Request
+from proximum.cli.split_sources import check_split_sources
 from proximum.cli.terminal import CommandRefusal, first_line
 from proximum.core.display import counted
 from proximum.engines import ensemble_of
+from proximum.engines.r.forest import RForest
 from proximum.engines.structure import Category
 from proximum.reporting import Forest, is_label, kind_of, noting
 from proximum.runtime.refusals import Refusal
@@ -69,10 +71,14 @@ class SavedModel:
     ) -> Forest:
         """The model with the proximity of the rows, given them both as written and as typed."""
         with noting(self.cautions), self._explaining(typed):
-            X = self._as_taken(self._input(cells, typed, levels))
-            is_ordered_by_user = self.is_nameless and bool(self.request.columns)
-            proximity = proximum.as_proximity(self.ensemble, X, check_rows=not is_ordered_by_user)
-        if self.is_nameless and not is_ordered_by_user:
+            self._declare_numbers()
+            table = self._input(cells, typed, levels)
+            X = self._as_taken(table)
+            is_order_assumed = self.is_nameless and not self.request.columns
+            proximity = proximum.as_proximity(self.ensemble, X, check_rows=is_order_assumed)
+            if is_order_assumed:
+                check_split_sources(table, self.ensemble.some_split_points())
+        if is_order_assumed:
             self._caution(
                 f"stores no column names, so it was given {listed(self.columns)} in that order; "
                 "--columns gives another."
@@ -86,6 +92,14 @@ class SavedModel:
             columns=self.columns,
             proximity=proximity,
         )
+
+    def _declare_numbers(self) -> None:
+        """Tell an R fit, which may not record it, that the columns of --number were no factors."""
+        if isinstance(self.ensemble, RForest) and self.ensemble.predictors:
+            numbers = set(map(fold, self.request.spelling.number))
+            pairs = zip(self.ensemble.predictors, self.columns, strict=True)
+            theirs = [predictor.name for predictor, name in pairs if fold(name) in numbers]
+            self.model = self.ensemble = self.ensemble.with_levels(dict.fromkeys(theirs))
 
     def _input(
         self, cells: pd.DataFrame, typed: pd.DataFrame, levels: dict[str, list[str]]
@@ -235,7 +249,12 @@ class SavedModel:
                     "fit with --columns A,B,C."
                 )
             if error.code == "unknown_levels":
-                return _give_levels(self._column(details["column"]))
+                name = self._column(details["column"])
+                if details.get("may_be_number"):
+                    return f"{_give_levels(name)} If it was a number, give --number {name!r}."
+                if len(details.get("candidates", ())) > 1:
+                    return "Give that one's labels, as --levels 'COL=A,B,C'."
+                return _give_levels(name)
             if error.code == "missing_marker":
                 value = f"{details['value']:.9g}"
                 return (

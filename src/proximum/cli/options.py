@@ -117,7 +117,7 @@ _SPELLING = [
         "--text", metavar="COL", multiple=True, help="Take its cells as written. Repeatable."
     ),
     click.option(
-        "--number", metavar="COL", multiple=True, help="Its leading zeros are padding. Repeatable."
+        "--number", metavar="COL", multiple=True, help="It holds numbers, not codes. Repeatable."
     ),
     click.option(
         "--missing", metavar="TEXT", multiple=True, help="One more way to say missing. Repeatable."

@@ -15,7 +15,7 @@ from proximum.cli.request import Spelling
 from proximum.cli.terminal import MORE_MEMORY, CommandRefusal
 
 BYTES_PER_CELL = 200  # at the peak of reading, when a cell is held as text and as a value
-_BYTES_PER_CHARACTER = 4  # the same for long texts, which are held several times
+_BYTES_PER_CHARACTER = 4  # on top of that, since its text is held several times
 _HEAD = 2**18  # characters of a long text file that are read first, for its names and its size
 _LOWER_HEADER = "give --skip-rows N if the header is lower down."
 
@@ -95,7 +95,7 @@ def _check_head(path: Path, spelling: Spelling, check_names: NameCheck) -> None:
     n_delimiters = max(head.count(mark) for mark in spelling.delimiter or ",;\t|")
     n_heads = n_bytes / max(1, len(head.encode(spelling.encoding)))
     n_cells = int(n_heads * (n_delimiters + head.count("\n")))
-    _check_size(path, max(n_cells, n_bytes * _BYTES_PER_CHARACTER // BYTES_PER_CELL))
+    _check_size(path, n_cells + n_bytes * _BYTES_PER_CHARACTER // BYTES_PER_CELL)
 
 
 def _whole_rows(head: str) -> str:

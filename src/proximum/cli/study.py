@@ -44,7 +44,7 @@ def progress(n_rows: int) -> Callable[[str], None]:
 
 
 def prepare(request: Request) -> Study:
-    """The study that the request describes, with the table read and the forests fitted or opened."""
+    """The study that the request describes: its table read, its forests fitted or opened."""
     cautions: list[str] = []
     paths = [path for path in (request.model, request.against) if path]
     models = [SavedModel(path, request, cautions) for path in paths]
