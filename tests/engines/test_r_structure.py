@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from test_r_forests import DATA, LEVELS, ROWS, TRAIN, forest, in_r, leaves_and_bags, read
 
 from proximum.engines.boosters import summed
+from proximum.engines.r.factor_levels import look_like_labels
 from proximum.engines.structure import Category
 
 R_OUTPUTS = pd.read_csv(DATA / "outputs.csv.gz", index_col=[0, 1], dtype={"output": str})
@@ -103,6 +104,18 @@ def test_the_same_columns_as_numbers_pass_in_any_batch(n_rows):
     batches = [model.leaves(NUMBERS[start : start + n_rows]) for start in range(0, 60, n_rows)]
     leaves = np.hstack(batches)
     assert_array_equal(leaves, model.leaves(NUMBERS)[:, : leaves.shape[1]])
+
+
+@pytest.mark.parametrize(
+    ("values", "points"),
+    [
+        ([24] * 5, [*np.arange(1.5, 8), 14.5, 15.5, 16]),  # fitted on 1 to 8, and 24
+        ([2900, 3100, 3300, 3600], [2490.5, 2508, 2519.5]),  # only one boundary mattered
+    ],
+)
+def test_a_batch_beyond_the_splits_of_a_number_is_no_factor(values, points):
+    n_codes = int(points[-1]) + 1
+    assert not look_like_labels(np.array(values, float), n_codes, lambda: np.array(points))
 
 
 def test_class_weights_that_dots_may_hide_are_refused_where_they_would_matter():

@@ -41,7 +41,7 @@ def _types(X: Any) -> list[Any]:
     """Return the column types of a frame that is not pandas', and none for any other table."""
     if isinstance(X, pd.DataFrame) or not is_frame(X):
         return []
-    return nw.from_native(X, eager_only=True).schema.dtypes()
+    return list(nw.from_native(X, eager_only=True).schema.values())
 
 
 def needs_labels(name: str, candidates: Sequence[Hashable] = (), **details: Any) -> ValueRefusal:

@@ -209,7 +209,7 @@ class LightGBM(Ensemble):
         outputs = Outputs(values, first, np.zeros(n_outputs), self._link())
         rows = self._made_up_rows().sparse()
         # Of a forest, this is the sum that its prediction then divides.
-        raw = self.booster.predict(rows, raw_score=True, num_threads=1) / n_averaged
+        raw = np.asarray(self.booster.predict(rows, raw_score=True, num_threads=1)) / n_averaged
         boosters.check_outputs(self.name, outputs, self._own_leaves(rows), raw, np.float64)
         return outputs
 

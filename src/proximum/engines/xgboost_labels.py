@@ -32,7 +32,7 @@ class StoredLabels:
         """Return the labels, or None if they may not be whole."""
         if self.index is None or (self.may_be_cut and not _KEEPS_TEXT_WHOLE):
             return None
-        return self.index.tolist()
+        return list(self.index.tolist())
 
     def engine_would_cut(self, column: Any) -> bool:
         """Return whether XGBoost would cut this column's labels, though the stored are whole."""

@@ -60,7 +60,7 @@ def _may_be_marker(
     model_met_missing = not has_gaps and _both_ways(splits.missing_goes_left)
 
     if not _NINES.fullmatch(f"{marker:f}"):  # any other number needs the stronger evidence
-        repeated = np.count_nonzero(column == marker) > 1
+        repeated = int((column == marker).sum()) > 1
         return column_met_missing and repeated and not has_gaps and not seen_as_number
     if column_met_missing or model_met_missing:
         return marker < 0 or not seen_as_number

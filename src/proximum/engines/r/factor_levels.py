@@ -68,7 +68,7 @@ def look_like_labels(values: Floats, n_codes: int, read_points: Callable[[], Flo
     """
     values = values[~np.isnan(values)]
     seen = np.sort(pd.unique(values))
-    n_strays = np.count_nonzero((values < 1) | (values > n_codes) | (values != values.round()))
+    n_strays = int(((values < 1) | (values > n_codes) | (values != values.round())).sum())
     if not n_strays:
         return False
     beyond_all_splits = seen[0] > n_codes + 1 or (seen[-1] <= 1 and seen[0] < 1)
@@ -80,9 +80,12 @@ def look_like_labels(values: Floats, n_codes: int, read_points: Callable[[], Flo
         one_for_each_code = len(seen) == n_codes and len(values) >= 3 * n_codes
         return one_for_each_code and bool(points[0] < seen[0] or points[-1] > seen[-1])
     # The share of neighbouring codes that some split parts. A number with gaps leaves it low.
-    density = np.count_nonzero(points % 1) / (n_codes - 1)
+    density = int(np.count_nonzero(points % 1)) / (n_codes - 1)
+    one_far_value = np.count_nonzero(seen > n_codes) == 1 and seen[0] >= 1
+    if one_far_value and density < 1 and seen[-1] <= 2 * points[-1] - 1:
+        return False  # the last split may lie halfway between it and the rest, as in 1 to 8 and 24
     if beyond_all_splits:
-        return len(seen) > 1 or density > 0.5
+        return density > 0.5 or (len(seen) > 1 and (density > 0.1 or len(seen) >= n_codes))
     if len(seen) == n_codes and density == 1:
         return True
     if all(np.isin(2 * point - seen[seen < point], seen).any() for point in points):
