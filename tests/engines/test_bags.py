@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from engine_cases import N, fit, fitted, table, target
+from engine_cases import CASES, N, fit, fitted, table, target
 from imblearn.ensemble import BalancedRandomForestClassifier
 from numpy.testing import assert_array_equal
 from sklearn import ensemble as sk
@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 import proximum
 from proximum import costs
 from proximum.engines import ensemble_of
+from proximum.engines.sklearn import bagged_trees
 from proximum.engines.training_rows import check_training_rows
 
 X, y = table(), target("classes")
@@ -23,6 +24,8 @@ def bags_of(model, X=X, check_rows=True):
 
 @pytest.mark.parametrize("name", ["forest", "bagging", "isolation", "balanced", "survival"])
 def test_two_swapped_rows_are_refused(name):
+    if name not in CASES:
+        pytest.skip("needs scikit-survival")
     swapped = X.iloc[[N - 1, *range(1, N - 1), 0]]
     with pytest.raises(ValueError, match=r"not the training rows.*check_rows=False"):
         bags_of(fitted(name), swapped)
@@ -46,6 +49,40 @@ def test_a_balanced_forest_knows_its_row_count_from_its_score():
         model.set_params(n_estimators=3).fit(X, y)
     with pytest.raises(ValueError, match="161 rows but the model was fitted on 160"):
         bags_of(model, X.iloc[[*range(N), 0]])
+
+
+def test_a_balanced_forest_notices_rows_that_no_sampler_could_have_missed():
+    model = BalancedRandomForestClassifier(50, random_state=0).fit(X, y)
+    with pytest.raises(ValueError, match="165 rows but the model was fitted on about 160"):
+        bags_of(model, X.iloc[[*range(N), *range(5)]])
+    rare = np.arange(N) < 1  # so that the samplers miss the last rows by chance
+    assert not bags_of(model.set_params(n_estimators=3).fit(X, rare))[:, -1].any()
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "code"),
+    [
+        ("forest", X[:9], "row_count"),
+        ("forest", X[::-1], "not_training_rows"),
+        ("extra trees", X, "no_bags"),
+        ("boosting", X, "no_bags"),
+    ],
+)
+def test_a_refusal_has_a_code_and_a_reason_without_python(name, rows, code):
+    with pytest.raises(ValueError, match="kind='inbag'") as refusal:
+        bags_of(fitted(name), rows)
+    assert refusal.value.code == code
+    assert not {"=", "X", "_"} & set(refusal.value.reason)
+
+
+def test_old_versions_are_strict_too_unless_the_trees_met_nan(monkeypatch):
+    monkeypatch.setattr(bagged_trees, "_VERSION", (1, 6))
+    order = [N - 1, *range(1, N - 1), 0]
+    for name in "forest", "bagged extra trees", "isolation":
+        with pytest.raises(ValueError, match="not the training rows"):
+            bags_of(fitted(name), X.iloc[order])
+    with pytest.warns(UserWarning, match="may not be the training rows"):
+        bags_of(fitted("forest", "nan"), table("nan").iloc[order])
 
 
 def test_a_balanced_forest_has_its_samplers_bags():

@@ -10,7 +10,17 @@ from numpy.testing import assert_array_equal
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
-from proximum.engines import Ensemble, ensemble_of, register_engine, registry
+from proximum.engines import (
+    Branches,
+    Category,
+    Ensemble,
+    LeafRecord,
+    Outputs,
+    Structure,
+    ensemble_of,
+    register_engine,
+    registry,
+)
 
 X = np.zeros((3, 2))
 GOOD = {
@@ -64,6 +74,75 @@ def ask_everything(model):
     bags = ensemble.bags(leaves, check_rows=True)
     weights = ensemble.training_weights(leaves, bags, None)
     return leaves, bags, weights, ensemble.leaf_values(), ensemble.stored_matrix("inbag")
+
+
+STUMP = Branches([-1, 0, 0], [1, -1, -1], [1, 2])
+TWO_SPLITS = Branches([-1, 0, 0, 2, 2], [0, -1, 1, -1, -1], [1, 4, 3])
+OUTPUTS = Outputs(GOOD["leaf_values"], [0, 1], [0.5, 0], "identity")
+
+
+def answering(member, answer):
+    """The answer that reaches the library from an engine whose `member` gives this one."""
+    engine = Scripted(GOOD)
+    setattr(engine, member, lambda *_: answer)
+    arguments = [2] if member == "leaf_records" else []
+    return getattr(ensemble_of(engine), member)(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("member", "answer"),
+    [
+        ("structure", Structure([0, 1], [STUMP, TWO_SPLITS])),
+        ("structure", None),
+        ("outputs", OUTPUTS),
+        ("leaf_records", [LeafRecord([4, 5], None), LeafRecord(None, [[1], [2], [3]])]),
+        ("categories", {1: Category(["a"], True)}),
+        ("split_points", {0: [1, 2]}),
+        ("values_digest", "own"),
+    ],
+)
+def test_optional_answers_are_passed_on(member, answer):
+    np.testing.assert_equal(answering(member, answer), answer)
+
+
+@pytest.mark.parametrize(
+    ("member", "answer"),
+    [
+        ("structure", Structure([1, 0], [STUMP, TWO_SPLITS])),
+        ("structure", Structure([0, 1], [STUMP])),
+        *(
+            ("structure", Structure([0, 1], [STUMP._replace(**change), TWO_SPLITS]))
+            for change in [
+                {"parent": [-1, 2, 0]},
+                {"parent": [-1, -1, 0]},
+                {"parent": [-1, 0, 1]},
+                {"column": [2, -1, -1]},
+                {"column": [1, -1]},
+                {"leaf_nodes": [0, 2]},
+                {"leaf_nodes": [1, 3]},
+                {"leaf_nodes": [1, 1]},
+            ]
+        ),
+        ("outputs", OUTPUTS._replace(first=[0, 2])),
+        ("outputs", OUTPUTS._replace(values=[[[1]], [[1]]])),
+        ("outputs", OUTPUTS._replace(base=[np.nan, 0])),
+        ("outputs", OUTPUTS._replace(link="probit")),
+        ("outputs", OUTPUTS._replace(classes=["a"])),
+        ("leaf_records", [LeafRecord([4], None)]),
+        ("categories", {"name": Category(None)}),
+        ("split_points", {2: [1]}),
+        ("split_points", {0: [np.nan]}),
+    ],
+)
+def test_broken_optional_answers_are_refused(member, answer):
+    with pytest.raises(ValueError, match=f"The `{member}` of the engine Scripted must be"):
+        answering(member, answer)
+
+
+def test_the_values_digest_of_an_engine_defaults_to_that_of_its_leaf_values():
+    changed = GOOD | {"leaf_values": [[[1], [2]], [[1], [2], [4]]]}
+    digests = {ensemble_of(Answers(answers)).values_digest() for answers in (GOOD, GOOD, changed)}
+    assert len(digests) == 2
 
 
 def test_answers_are_brought_into_the_promised_form():

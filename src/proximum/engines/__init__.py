@@ -1,7 +1,21 @@
 """Fitted model and data in; leaf codes and bootstrap counts out."""
 
+from proximum.engines.column_order import check_column_order
 from proximum.engines.ensemble import Ensemble, code_dtype
 from proximum.engines.r import read_r_forest
 from proximum.engines.registry import ensemble_of, register_engine
+from proximum.engines.structure import Branches, Category, LeafRecord, Outputs, Structure
 
-__all__ = ["Ensemble", "code_dtype", "ensemble_of", "read_r_forest", "register_engine"]
+__all__ = [
+    "Branches",
+    "Category",
+    "Ensemble",
+    "LeafRecord",
+    "Outputs",
+    "Structure",
+    "check_column_order",
+    "code_dtype",
+    "ensemble_of",
+    "read_r_forest",
+    "register_engine",
+]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from proximum.engines.tables import as_table, is_frame
+from proximum.runtime.refusals import ValueRefusal
 
 
 def check_columns(
@@ -24,11 +25,11 @@ def check_columns(
     if names is not None and is_frame(X):
         given = [spelling(label) for label in X.columns]
         if given != list(names) and _has_names(X, given, names):
-            raise ValueError(_difference(given, names))
+            raise _difference(given, names)
     if n_features is not None and X.shape[1] != n_features:
-        raise ValueError(
-            f"X has {X.shape[1]} columns but the model was fitted on {n_features}. "
-            "Give the columns that it was fitted on, in the same order."
+        raise ValueRefusal(
+            f"X has {X.shape[1]} columns but the model was fitted on {n_features}.",
+            "Give the columns that it was fitted on, in the same order.",
         )
     return X
 
@@ -50,24 +51,30 @@ def few(labels: Iterable[Any]) -> str:
 
 
 def _has_names(X: Any, given: Sequence[str], names: Sequence[str]) -> bool:
-    """Numbered columns count as names only if the model has stored such numbers."""
+    """Whether a frame's columns have names. Numbers count only if the model has stored them."""
     return any(isinstance(label, str) for label in X.columns) or not set(given).isdisjoint(names)
 
 
-def _difference(given: Sequence[str], names: Sequence[str]) -> str:
+def _difference(given: Sequence[str], names: Sequence[str]) -> ValueRefusal:
+    """The refusal that says how the `given` columns differ from the model's."""
     present, wanted = set(given), set(names)
     missing = [name for name in names if name not in present]
     extra = [name for name in given if name not in wanted]
     if missing:
         instead = f" (it has {few(extra)} instead)" if extra else ""
-        return f"X lacks the model's columns {few(missing)}{instead}. Add or rename them."
+        return ValueRefusal(
+            f"X lacks the model's columns {few(missing)}{instead}.", "Add or rename them."
+        )
     if extra:
-        return f"X has columns that the model was not fitted on: {few(extra)}. Drop them."
+        return ValueRefusal(
+            f"X has columns that the model was not fitted on: {few(extra)}.", "Drop them."
+        )
     if len(given) != len(names):
         repeated = sorted(name for name in present if given.count(name) != names.count(name))
-        return f"X repeats the columns {few(repeated)}. Give each column once."
+        return ValueRefusal(f"X repeats the columns {few(repeated)}.", "Give each column once.")
     at = next(i for i, (a, b) in enumerate(zip(given, names, strict=True)) if a != b)
-    return (
+    return ValueRefusal(
         f"X has the model's columns in another order: column {at} is {given[at]!r} where the model "
-        f"has {names[at]!r}. Select them in the order {few(names)}."
+        f"has {names[at]!r}.",
+        f"Select them in the order {few(names)}.",
     )

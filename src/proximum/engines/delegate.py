@@ -52,6 +52,9 @@ class Delegate(Ensemble):
     def split_points(self) -> dict[int, Floats]:
         return self.inner.split_points()
 
+    def some_split_points(self) -> dict[int, Floats]:
+        return self.inner.some_split_points()
+
 
 class WithoutBags(Delegate):
     """Refuses the out-of-bag kinds, with the `cause` and the `remedy` that `no_bags` takes."""

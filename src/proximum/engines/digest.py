@@ -14,7 +14,7 @@ _IRRELEVANT = {"copy", "memory", "n_jobs", "verbose"}
 
 
 def digest(*values: Any) -> str:
-    """Digest arrays, plain values, containers, functions and fitted transformers."""
+    """A digest of arrays, plain values, containers, functions and fitted transformers."""
     state = hashlib.sha256()
     for piece in _pieces(values, ()):
         data = piece.encode(errors="backslashreplace") if isinstance(piece, str) else piece
@@ -23,6 +23,7 @@ def digest(*values: Any) -> str:
 
 
 def _pieces(value: Any, parents: tuple[int, ...]) -> Iterator[str | bytes]:
+    """The texts and bytes that stand for a value. `parents` are the ids of its containers."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, bytes):
@@ -40,6 +41,7 @@ def _pieces(value: Any, parents: tuple[int, ...]) -> Iterator[str | bytes]:
 
 
 def _contents(value: Any) -> list[Any]:
+    """The simpler values that say what a container, a function or another object is."""
     if isinstance(value, list | tuple):
         return list(value)
     if isinstance(value, set | frozenset):
@@ -56,17 +58,14 @@ def _contents(value: Any) -> list[Any]:
         matrix = value.tocsr().sorted_indices()
         return [matrix.indptr, matrix.indices, matrix.data]
     if hasattr(type(value), "__array__"):
-        return [getattr(value, "index", None) if hasattr(value, "iloc") else None, *_cells(value)]
+        index = getattr(value, "index", None) if hasattr(value, "iloc") else None
+        cells = np.asarray(value)
+        return [index, cells if cells.dtype.kind in "buif" else cells.tolist()]
     if type(value).__module__.partition(".")[0] in sys.stdlib_module_names:
         # A date or a path says what it is. A logger would lead to the whole process.
         has_text = any("__str__" in vars(base) for base in type(value).__mro__[:-1])
         return [str(value) if has_text else type(value).__name__]
     return [type(value).__name__, _state(value)]
-
-
-def _cells(value: Any) -> list[Any]:
-    array = np.asarray(value)
-    return [array if array.dtype.kind in "buif" else array.tolist()]
 
 
 def _state(value: Any) -> dict[str, Any]:
@@ -85,4 +84,5 @@ def _state(value: Any) -> dict[str, Any]:
 
 
 def _is_default(held: Any, default: Any) -> bool:
+    """Whether a parameter still has its default value."""
     return type(held) is type(default) and digest(held) == digest(default)

@@ -22,7 +22,8 @@ class Ensemble(ABC, runtime.Resident):
     """A fitted model, seen as trees that send rows to leaves.
 
     Arrays have a row for each tree and a column for each row of the data. An ensemble is a
-    snapshot: refitting the model does not change it. See `register_engine` for an example.
+    snapshot: refitting the model does not change it. A subclass needs `n_leaves`, `leaves` and
+    `fingerprint`; every other member adds a capability.
 
     Attributes
     ----------
@@ -36,6 +37,24 @@ class Ensemble(ABC, runtime.Resident):
         The columns that X must have, in order, if the model knows their names.
     n_features : int or None
         The number of columns that X must have, if the model knows it.
+
+    See Also
+    --------
+    register_engine : Have `as_proximity` make an ensemble of a type of model.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import proximum
+    >>> class Signs(proximum.Ensemble):
+    ...     n_leaves = np.array([2, 2])
+    ...     def leaves(self, X):
+    ...         return X.T > 0
+    ...     def fingerprint(self):
+    ...         return "signs"
+    >>> X = np.array([[1, 1], [1, -1], [-1, -1]])
+    >>> proximum.as_proximity(Signs(), X).block([0], [1, 2])
+    array([[0.5, 0. ]])
     """
 
     name: str
@@ -102,6 +121,10 @@ class Ensemble(ABC, runtime.Resident):
     def split_points(self) -> dict[int, Floats]:
         """The sorted thresholds on each numeric column of X that reaches the trees unchanged."""
         return {}
+
+    def some_split_points(self) -> dict[int, Floats]:
+        """`split_points`, or only a sample of them where all would take long to sort."""
+        return self.split_points()
 
     def stored_matrix(self, kind: str) -> NDArray[np.float64]:
         """The proximity matrix of this kind that the fit itself holds; NaN where undefined."""

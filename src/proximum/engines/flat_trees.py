@@ -83,10 +83,12 @@ class FlatTrees(runtime.Resident):
         """The shape of each tree. Its columns are the features of the trees that were given."""
         return [_branches(nodes) for nodes in np.split(self.nodes, self.starts[1:-1])]
 
-    def split_points(self) -> dict[int, Floats]:
-        """The distinct finite thresholds, sorted, of each feature that has any."""
-        finite = np.isfinite(self.nodes["threshold"])
-        features, thresholds = self.nodes["feature"][finite], self.nodes["threshold"][finite]
+    def split_points(self, most: int | None = None) -> dict[int, Floats]:
+        """Each feature's distinct finite thresholds, sorted, among at `most` so many splits."""
+        step = 1 if most is None else 1 + len(self.nodes) // most
+        nodes = self.nodes[::step]
+        finite = np.isfinite(nodes["threshold"])
+        features, thresholds = nodes["feature"][finite], nodes["threshold"][finite]
         if not len(features):
             return {}
         # NumPy sorts narrow integers in linear time.

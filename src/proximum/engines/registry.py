@@ -6,6 +6,8 @@ from typing import Any
 
 from proximum.engines.ensemble import Ensemble
 from proximum.engines.third_party import Checked
+from proximum.runtime.refusals import TypeRefusal, ValueRefusal
+from proximum.types import Model
 
 Adapter = Callable[[Any], Any]
 
@@ -51,18 +53,35 @@ def register_engine(model_type: type, adapter: Adapter) -> None:
         supported. X is checked against the ensemble's `feature_names` and `n_features` before
         it sees it, and every array that it returns is checked before use.
 
+    Raises
+    ------
+    TypeError
+        If `model_type` is not a class, or `adapter` cannot be called.
+
+    See Also
+    --------
+    Ensemble : What an adapter returns for a model with trees of its own.
+    from_leaves : A proximity from leaf ids, without an adapter.
+
     Examples
     --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> import proximum
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = RandomForestClassifier(20, random_state=0).fit(X, y)
     >>> class Scorecard:
     ...     def __init__(self, forest):
     ...         self.forest = forest
     >>> proximum.register_engine(Scorecard, lambda card: card.forest)
     >>> proximum.as_proximity(Scorecard(model), X).n_trees
-    200
+    20
 
     A model with trees of its own needs an `Ensemble`. Here each cut of a column is a tree:
 
-    >>> class Cuts(dict): ...
+    >>> class Cuts(dict):
+    ...     pass
     >>> class CutTrees(proximum.Ensemble):
     ...     def __init__(self, cuts):
     ...         self.cuts, self.n_leaves = dict(cuts), np.full(len(cuts), 2)
@@ -76,21 +95,24 @@ def register_engine(model_type: type, adapter: Adapter) -> None:
     array([[1. , 0.5, 0. ]])
     """
     if not isinstance(model_type, type):
-        raise TypeError(f"`model_type` must be a class, not a {type(model_type).__name__} object.")
+        raise TypeRefusal(
+            f"`model_type` must be a class, not a {type(model_type).__name__} object."
+        )
     if not callable(adapter):
-        raise TypeError(f"`adapter` must be a function of the model, not {adapter!r}.")
+        raise TypeRefusal(f"`adapter` must be a function of the model, not {adapter!r}.")
     _registered[model_type] = adapter
 
 
-def ensemble_of(model: Any) -> Ensemble:
+def ensemble_of(model: Model) -> Ensemble:
     """The trees of a fitted model, as they are now."""
     if isinstance(model, Ensemble):
         return model if _is_ours(type(model)) else Checked(model)
     adapted = _adapter_for(model)(model)
     if adapted is None or adapted is model:
-        raise TypeError(
-            f"The adapter for {type(model).__name__} returned "
-            f"{'None' if adapted is None else 'the model itself'}. It must return an Ensemble."
+        returned = "None" if adapted is None else "the model itself"
+        raise TypeRefusal(
+            f"The adapter for {type(model).__name__} returned {returned}.",
+            "It must return an Ensemble.",
         )
     return ensemble_of(adapted)
 
@@ -102,11 +124,13 @@ def fitted(model: Any, attribute: str) -> Any:
     return getattr(model, attribute)
 
 
-def not_fitted(model: Any) -> ValueError:
-    return ValueError(f"This {type(model).__name__} is not fitted. Call its fit method first.")
+def not_fitted(model: Any) -> ValueRefusal:
+    """The refusal of a model that has not been fitted."""
+    return ValueRefusal(f"This {type(model).__name__} is not fitted.", "Call its fit method first.")
 
 
 def _is_ours(kind: type) -> bool:
+    """Whether proximum itself defines this class, whose answers then need no check."""
     home = kind.__module__
     return (
         home.startswith("proximum.") and getattr(import_module(home), kind.__name__, None) is kind
@@ -114,6 +138,7 @@ def _is_ours(kind: type) -> bool:
 
 
 def _adapter_for(model: Any) -> Adapter:
+    """The adapter of the most specific of a model's classes that has one."""
     for base in type(model).__mro__:
         if base in _registered:
             return _registered[base]
@@ -122,8 +147,11 @@ def _adapter_for(model: Any) -> Adapter:
             adapter: Adapter = getattr(import_module(f"proximum.engines.{module}"), name)
             return adapter
     if isinstance(model, type):
-        raise TypeError(f"`model` is the class {model.__name__}. Give a fitted instance of it.")
-    raise TypeError(
-        f"{type(model).__name__} is not a tree model that proximum knows. Give a fitted tree "
-        "ensemble (for a saved R fit, read_r_forest(path)), or use register_engine or from_leaves."
+        raise TypeRefusal(
+            f"`model` is the class {model.__name__}.", "Give a fitted instance of it."
+        )
+    raise TypeRefusal(
+        f"{type(model).__name__} is not a tree model that proximum knows.",
+        "Give a fitted tree ensemble (for a saved R fit, read_r_forest(path)), or use "
+        "register_engine or from_leaves.",
     )

@@ -19,10 +19,11 @@ class Column(NamedTuple):
     position: int | None = None  # of that column of X
     same_labels: bool = False  # whether the labels in X arrive here, as far as anyone can tell
     same_numbers: bool = False  # whether the numbers in X are known to arrive here
+    is_new: bool = False  # whether it is the origin itself, whose name may still get a prefix
 
     def changed(self) -> "Column":
         """A column that was computed from this one alone."""
-        return self._replace(same_labels=False, same_numbers=False)
+        return self._replace(same_labels=False, same_numbers=False, is_new=False)
 
 
 class Expected(NamedTuple):
@@ -166,11 +167,9 @@ def _names_out(step: Any, inputs: list[Column]) -> list[str] | None:
 
 
 def _renamed(columns: list[Column], names: Sequence[str]) -> list[Column]:
-    """These columns under other names. One that is its own origin stays so."""
+    """These columns under other names. One that was made of several takes its new name."""
     return [
-        column._replace(name=name, origin=name)
-        if column.position is None and column.origin == column.name
-        else column._replace(name=name)
+        column._replace(name=name, origin=name if column.is_new else column.origin)
         for column, name in zip(columns, names, strict=True)
     ]
 
@@ -202,7 +201,7 @@ def _product(inputs: list[Column], powers: Any, name: str) -> Column:
     """The column that is the product of these powers of the inputs."""
     factors = [inputs[j] for j in np.flatnonzero(powers)]
     if len({factor.origin for factor in factors}) != 1:
-        return Column(name, name)
+        return Column(name, name, is_new=True)
     return factors[0] if powers.sum() == 1 else factors[0].changed()
 
 
@@ -227,6 +226,7 @@ def _by_name(
         return _renamed(inputs, names)
     known = {column.name.replace(" ", "_"): column for column in inputs}  # as LightGBM spells them
     known.update((column.name, column) for column in inputs)
+    is_computed = bool(inputs)  # else X has no known columns, and these may well be the user's
     has_one_origin = len({column.origin for column in inputs}) == 1
     outputs = []
     for name in names:
@@ -235,5 +235,5 @@ def _by_name(
         elif has_one_origin:
             outputs.append(inputs[0].changed()._replace(name=name))
         else:
-            outputs.append(Column(name, name))
+            outputs.append(Column(name, name, is_new=is_computed))
     return outputs

@@ -83,7 +83,13 @@ class Transformed(Delegate):
         return merged_categories(found)
 
     def split_points(self) -> dict[int, Floats]:
-        inner = self.inner.split_points()
+        return self._on_columns_of_x(self.inner.split_points())
+
+    def some_split_points(self) -> dict[int, Floats]:
+        return self._on_columns_of_x(self.inner.some_split_points())
+
+    def _on_columns_of_x(self, inner: dict[int, Floats]) -> dict[int, Floats]:
+        """Those of the split points of `inner` that meet the numbers in X unchanged."""
         points: dict[int, Floats] = {}
         for j, column in enumerate(self._lineage().columns):
             if j in inner and column.same_numbers and column.position is not None:

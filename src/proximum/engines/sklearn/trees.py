@@ -71,10 +71,6 @@ class SklearnTrees(Walked):
             for position, category in _categories(member).items()
         )
 
-    def split_points(self) -> dict[int, Floats]:
-        labelled = self.categories()
-        return {j: points for j, points in super().split_points().items() if j not in labelled}
-
     def check_apply(self, model: Any) -> None:
         """Refuse a tree or a forest whose `apply` does not hand X to its trees as it is."""
         if not self.walks:

@@ -19,6 +19,7 @@ _CELLS_AT_ONCE = 2**24  # up to here X is converted whole, and the threads share
 _LEAST_WIDTH = 32  # a narrow table still needs room for the codes of its rows
 _CHECKED_ROWS = 6  # spread over X; as many again with missing values
 _SEARCHED_CELLS = 2**16  # for missing values
+_SAMPLED_SPLITS = 10_000
 _PROBES = 16
 _PROBED_SPLITS = 256
 
@@ -58,7 +59,15 @@ class Walked(Ensemble):
         return Structure(column_labels(self.feature_names, self.n_features), self.flat.branches())
 
     def split_points(self) -> dict[int, Floats]:
-        return self.flat.split_points()
+        return self._of_numbers(self.flat.split_points())
+
+    def some_split_points(self) -> dict[int, Floats]:
+        return self._of_numbers(self.flat.split_points(_SAMPLED_SPLITS))
+
+    def _of_numbers(self, points: dict[int, Floats]) -> dict[int, Floats]:
+        """These split points, less those on the codes of labels."""
+        labelled = self.categories()
+        return {column: points[column] for column in points if column not in labelled}
 
     def _walk(self, X: Any) -> Codes:
         """The walker's codes, or the engine's if the two differ on a few rows."""
