@@ -297,3 +297,11 @@ def test_maps_keep_the_neighbours(mapper):
     points = make_pipeline(graph, mapper).fit_transform(X_smooth, y_smooth)
     distances = proximum.as_dissimilarity(graph.proximity_)
     assert trustworthiness(distances, points, metric="precomputed") > 0.8
+
+
+def test_a_model_whose_leaf_values_changed_is_refused_in_a_pickle():
+    model = GradientBoostingRegressor(n_estimators=3).fit(X_smooth, y_smooth)
+    transformer = ProximityTransformer(FrozenEstimator(model)).fit(X_smooth)
+    model.estimators_[1, 0].tree_.value[...] *= -1
+    with pytest.raises(ValueError, match="was refitted"):
+        pickle.loads(pickle.dumps(transformer))

@@ -1,7 +1,6 @@
 """The scikit-learn face of the library."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,16 +13,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proximum import runtime
 from proximum.construct.as_proximity import as_proximity
+from proximum.core.persistence import with_model
 from proximum.core.proximity import Proximity
 from proximum.engines import ensemble_of
 from proximum.engines.tables import is_frame
 from proximum.explain.nearest import nearest
 from proximum.forms.leaves import Leaves
-from proximum.types import Array, Floats
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import Array, ByRow, Floats, Model, Table, TransformerOutput, TreeWeights
 
 __all__ = ["ProximityTransformer"]
-
-_OUTPUTS = ("leaves", "kernel", "graph")
 
 
 class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -59,13 +58,21 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     proximity_ : Proximity
         Of the rows given to `fit`.
     n_features_in_ : int
+        The number of columns of X.
     feature_names_in_ : ndarray of str
         Only if X has column names.
 
+    See Also
+    --------
+    as_proximity : The proximity of a model that is fitted already.
+
     Examples
     --------
+    >>> import proximum
+    >>> from sklearn.datasets import load_iris
     >>> from sklearn.pipeline import make_pipeline
     >>> from sklearn.svm import SVC
+    >>> X, y = load_iris(return_X_y=True)
     >>> kernel = proximum.ProximityTransformer(output="kernel", random_state=0)
     >>> svm = make_pipeline(kernel, SVC(kernel="precomputed")).fit(X[::2], y[::2])
     >>> bool(svm.score(X[1::2], y[1::2]) > 0.9)
@@ -74,12 +81,12 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Model = None,
         *,
-        output: str = "leaves",
+        output: TransformerOutput = "leaves",
         n_neighbors: int = 5,
-        tree_weights: Any = None,
-        random_state: Any = None,
+        tree_weights: TreeWeights = None,
+        random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
@@ -89,7 +96,13 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **fit_params: Any) -> Self:
+    def fit(
+        self,
+        X: Table,
+        y: Table | None = None,
+        sample_weight: ByRow | None = None,
+        **fit_params: Any,
+    ) -> Self:
         """Fit the ensemble, unless it is frozen, and keep the leaves of the rows of X.
 
         Parameters
@@ -97,13 +110,28 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         X : table of shape (n, n_features)
             It reaches the ensemble as it is.
         y : array_like of shape (n,) or (n, n_outputs), optional
+            The outcome.
         sample_weight : array_like of shape (n,), optional
-        **fit_params
+            A weight for each row.
+        **fit_params : dict
             Passed to the ensemble's ``fit``, as are `y` and `sample_weight`.
 
         Returns
         -------
-        self
+        ProximityTransformer
+            Itself, fitted.
+
+        See Also
+        --------
+        ProximityTransformer.transform : Give the output for any rows.
+
+        Examples
+        --------
+        >>> import proximum
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> proximum.ProximityTransformer(random_state=0).fit(X, y).proximity_.shape
+        (150, 150)
         """
         self._check(X, reset=True)
         if sample_weight is not None:
@@ -117,17 +145,36 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.estimator_ = model
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Give the `output` for the rows of X.
+    def transform(self, X: Table) -> sparse.csr_array | Array:
+        """Return the `output` for the rows of X.
 
         Parameters
         ----------
         X : table of shape (m, n_features)
+            The rows, as the ensemble takes them.
 
         Returns
         -------
         scipy.sparse.csr_array or ndarray
             Of shape (m, n_leaves) for "leaves", and otherwise (m, n_fitted_rows).
+
+        Raises
+        ------
+        MemoryError
+            If the output would pass the memory budget.
+
+        See Also
+        --------
+        Proximity.cross : The same kernel as a sparse array.
+
+        Examples
+        --------
+        >>> import proximum
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> kernel = proximum.ProximityTransformer(output="kernel", random_state=0).fit(X, y)
+        >>> kernel.transform(X[:2]).shape
+        (2, 150)
         """
         check_is_fitted(self, "proximity_")
         self._check(X, reset=False)
@@ -140,7 +187,8 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             return _graph(self.proximity_, leaves, self.n_neighbors)
 
     def _check(self, X: Any, *, reset: bool) -> None:
-        runtime.check_choice(self.output, "output", _OUTPUTS)
+        """Refuse bad options, and an X whose columns are not those of `fit`."""
+        runtime.check_choice(self.output, "output", TransformerOutput)
         runtime.check_count(self.n_neighbors, "n_neighbors")
         # Only the shape and the names: which values are allowed is for the ensemble to say.
         anything = {"dtype": None, "accept_sparse": True, "ensure_all_finite": False}
@@ -148,20 +196,21 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     @property
     def _n_features_out(self) -> int:
-        prox = self.proximity_
-        return int(_trees(prox)[0].n_leaves.sum()) if self.output == "leaves" else len(prox)
+        if self.output == "leaves":
+            return int(_fitted_leaves(self.proximity_).n_leaves.sum())
+        return len(self.proximity_)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A proximity is pickled without its model, so hand the model back to it."""
+        """Hand the model back to the proximity, which is pickled without it."""
         super().__setstate__(state)
         if "proximity_" in state and self.proximity_._ensemble is None:
-            ensemble = ensemble_of(self.estimator_)
-            if ensemble.fingerprint() != self.proximity_._origin.fingerprint:
-                raise ValueError(
-                    "The model of this ProximityTransformer was refitted after the transformer "
-                    "was. Fit the transformer again before you pickle it."
+            attached = with_model(self.proximity_, ensemble_of(self.estimator_))
+            if attached is None:
+                raise ValueRefusal(
+                    "The model of this ProximityTransformer was refitted after the transformer.",
+                    "Fit the transformer again before you pickle it.",
                 )
-            self.proximity_ = replace(self.proximity_, _ensemble=ensemble)
+            self.proximity_ = attached
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -173,6 +222,7 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
 
 def _default_forest(y: Any) -> Any:
+    """Return the unfitted forest that suits the outcome."""
     if y is None:
         return RandomTreesEmbedding(n_jobs=runtime.n_threads())
     # By type and not by value, or an outcome that is rounded would become hundreds of classes.
@@ -181,29 +231,31 @@ def _default_forest(y: Any) -> Any:
 
 
 def _seed(model: Any, random_state: Any) -> None:
+    """Replace every seed of the model, if one is given."""
     if random_state is not None:
         names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
         model.set_params(**dict.fromkeys(names, random_state))
 
 
-def _trees(prox: Proximity) -> tuple[Leaves, Floats]:
-    """The leaves of the fitted rows, and each tree's share of the proximity."""
-    trees = prox._form.trees()
-    assert trees is not None
-    leaves, weights = trees
-    weights = np.ones(leaves.n_trees) if weights is None else weights
-    return leaves, weights / weights.sum()
+def _fitted_leaves(prox: Proximity) -> Leaves:
+    leaves = prox._form.held_leaves()
+    assert leaves is not None
+    return leaves
 
 
-def _features(prox: Proximity, leaves: Leaves) -> Any:
+def _features(prox: Proximity, leaves: Leaves) -> sparse.csr_array:
+    """Return a column for each leaf, scaled so that inner products are proximities."""
     runtime.require_memory(20 * leaves.codes.size, "The matrix of leaves", "Transform fewer rows")
     ends = np.cumsum(leaves.n_leaves)
     columns = np.add(leaves.codes.T, ends - leaves.n_leaves, order="C", dtype=np.int64)
-    values = np.tile(np.sqrt(_trees(prox)[1]), (leaves.n_rows, 1))
+    shares = prox._form.weights_of_trees()
+    assert shares is not None
+    values = np.tile(np.sqrt(shares), (leaves.n_rows, 1))
     return _even_rows(values, columns, int(ends[-1]))
 
 
 def _kernel(prox: Proximity, leaves: Leaves) -> Array:
+    """Return the proximity of these rows to the fitted ones."""
     runtime.require_memory(
         8 * leaves.n_rows * len(prox),
         f"The kernel of {leaves.n_rows:,} by {len(prox):,} rows",
@@ -212,19 +264,24 @@ def _kernel(prox: Proximity, leaves: Leaves) -> Array:
     return prox._form.for_new(leaves).to_numpy()
 
 
-def _graph(prox: Proximity, leaves: Leaves, n_neighbors: int) -> Any:
+def _graph(prox: Proximity, leaves: Leaves, n_neighbors: int) -> sparse.csr_array:
+    """Return the distances to the nearest fitted rows, nearest first."""
     # Many rows can tie at distance 0, and a fitted row must not lose its own place to them.
-    own = np.array_equal(leaves.codes, _trees(prox)[0].codes)
-    form = prox._form if own else prox._form.for_new(leaves)
-    found = nearest(form, n_neighbors if own else n_neighbors + 1, skip_own=own)
-    columns, values = (array.reshape(leaves.n_rows, -1) for array in found[2:])
-    if own:
-        columns, values = np.c_[np.arange(len(prox)), columns], np.c_[np.ones(len(prox)), values]
+    are_fitted_rows = np.array_equal(leaves.codes, _fitted_leaves(prox).codes)
+    if are_fitted_rows:
+        found = nearest(prox._form, n_neighbors, skip_own=True)
+    else:
+        found = nearest(prox._form.for_new(leaves), n_neighbors + 1, skip_own=False)
+    columns = found.columns.reshape(leaves.n_rows, -1)
+    values = found.values.reshape(leaves.n_rows, -1)
+    if are_fitted_rows:
+        columns = np.column_stack([np.arange(len(prox)), columns])
+        values = np.column_stack([np.ones(len(prox)), values])
     return _even_rows(np.sqrt(1 - values), columns, len(prox))
 
 
-def _even_rows(values: Floats, columns: Array, n_columns: int) -> Any:
-    """A CSR array that keeps the zeros and the order of each row."""
+def _even_rows(values: Floats, columns: Array, n_columns: int) -> sparse.csr_array:
+    """Return a CSR array that keeps the zeros and the order of each row."""
     index = sparse.get_index_dtype(maxval=max(values.size, n_columns))  # SVC takes only 32 bits
     starts = np.arange(0, values.size + 1, values.shape[1], dtype=index)
     arrays = values.ravel(), columns.ravel().astype(index), starts

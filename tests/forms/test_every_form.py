@@ -47,8 +47,12 @@ def test_every_way_of_reading_gives_the_matrix(name, journey, tmp_path):
     V = np.random.default_rng(0).normal(size=(N, 3))
     if name.endswith("undefined"):
         with pytest.raises(ValueError, match=r"\d+ undefined pairs.*[Gg]row more trees"):
-            prox @ V
-        return
+            V.T @ prox if name.startswith("gap") else prox @ V
+        if not name.startswith("gap"):
+            return
+    else:
+        for factor in (V.T, V[:, 1], V.T.tolist()):
+            assert_close(factor @ prox, np.array(factor) @ P)
     for factor in (V, V[:, 1], V[:, :0], np.asfortranarray(V), V > 0, V.tolist()):
         assert_close(prox @ factor, P @ np.array(factor))
     assert_close(prox @ sparse.csr_array(V), P @ V)
@@ -69,7 +73,7 @@ def test_changing_a_result_leaves_the_proximity_alone(name):
         array[...] = 0
     frame = prox.to_frame()
     frame.iloc[:] = 0
-    frame.index.name = "changed"
+    frame.index.name = prox.index.name = prox.subset(slice(None)).index.name = "changed"
     assert_close(prox.to_numpy(), P)
     assert prox.index.name == "id"
     with pytest.raises(dataclasses.FrozenInstanceError):
@@ -160,3 +164,19 @@ def test_a_copy_keeps_the_model():
     prox = proximum.as_proximity(model, X)
     for clone in (copy.copy(prox), copy.deepcopy(prox)):
         assert clone.cross(new).shape == (9, 120)
+
+
+def test_a_product_from_the_left_builds_no_matrix():
+    prox, P = case("inbag")
+    with proximum.config(memory=1000):
+        assert_close(np.ones(N) @ prox, P.sum(axis=0))
+    assert_close(np.sqrt(prox), np.sqrt(P))
+    assert_close(np.ones(N) - prox, 1 - P)
+
+
+def test_only_the_documented_names_are_public():
+    public = {name for name in dir(case("inbag")[0]) if not name.startswith("_")}
+    assert public == {
+        *("shape", "index", "loc", "engine", "n_trees", "kind", "repair", "nbytes"),
+        *("to_numpy", "to_frame", "to_sparse", "block", "subset", "cross"),
+    }

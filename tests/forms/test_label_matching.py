@@ -35,6 +35,10 @@ def in_line(ours, theirs):
         ([9, 8, 7], range(3), [0, 1, 2]),
         ([(1, "a"), (1, "b"), (2, "a")], pd.Index([(2, "a"), (1, "a"), (1, "b")]), [1, 2, 0]),
         (pd.CategoricalIndex(list("abc")), list("cab"), [1, 2, 0]),
+        (list("012"), list("201"), [1, 2, 0]),
+        (list("012"), list("cab"), [0, 1, 2]),
+        (list("012"), range(3), [0, 1, 2]),
+        ([9, 8, 7], list("012"), [0, 1, 2]),
     ],
 )
 def test_rows_are_matched(ours, theirs, expected):
@@ -47,6 +51,9 @@ def test_rows_are_matched(ours, theirs, expected):
         (range(3), [2, 0, 1], r"\.loc.*\.to_numpy\(\)"),
         ([2, 0, 1], range(3), r"\.loc.*\.to_numpy\(\)"),
         (list("abc"), list("abd"), r"only in `prox`: \['c'\]; only in `V`: \['d'\]"),
+        (range(3), list("201"), "could be labels or positions"),
+        (list("012"), [2, 0, 1], "could be labels or positions"),
+        (list("012"), list("123"), r"only in `prox`: \['0'\]"),
         (list("aab"), list("aba"), r"repeated: \['a'\]"),
         ([1, 2, 3], list("123"), r"only in `prox`: \[1, 2, 3\]"),
     ],
@@ -100,4 +107,55 @@ def test_labels_come_from_frames_and_from_scikit_bio():
     named = proximum.from_dissimilarity(DistanceMatrix(D, LABELS))
     assert named.index.tolist() == LABELS.tolist()
     assert_allclose(named.to_numpy(), D)
-    assert proximum.from_dissimilarity(DistanceMatrix(D)).index is None
+    assert proximum.from_dissimilarity(DistanceMatrix(D)).index[:2].tolist() == ["0", "1"]
+
+
+def test_scikit_bio_ids_that_it_made_up_are_still_ids():
+    matrix = DistanceMatrix(case("distance")[1])
+    inputs = {"a": matrix, "b": matrix.filter(sorted(matrix.ids))}
+    found, _ = on_same_rows({name: proximum.from_dissimilarity(D) for name, D in inputs.items()})
+    assert_array_equal(found[1].to_numpy(), matrix.data)
+
+
+@pytest.mark.parametrize("wrap", [list, np.array, pd.Index, pd.Series, pl.Series])
+def test_loc_takes_labels_and_masks_in_any_container(wrap):
+    prox, P = proximum.from_leaves(LEAVES, index=SHUFFLE), case("inbag")[1]
+    part = prox.loc[wrap(SHUFFLE[[4, 1, 4]].tolist())]
+    assert_array_equal(part.to_numpy(), P[np.ix_([4, 1, 4], [4, 1, 4])])
+    mask = wrap((SHUFFLE < 3).tolist())
+    if isinstance(mask, pd.Series):
+        mask = mask.set_axis(SHUFFLE).sort_index()
+    assert prox.loc[mask].index.tolist() == SHUFFLE[SHUFFLE < 3].tolist()
+
+
+def test_loc_reads_as_pandas_does():
+    prox = case("inbag")[0]
+    assert prox.loc["row 2"].index.tolist() == ["row 2"]
+    assert prox.loc["row 2":"row 4"].index.equals(LABELS[2:5])
+    assert_array_equal(proximum.from_leaves(LEAVES).loc[[3, 1]], prox.subset([3, 1]))
+    with pytest.raises(KeyError, match="absent"):
+        prox.loc[["row 2", "absent"]]
+
+
+@pytest.mark.parametrize("wrap", [pd.Series, pd.Index, pd.array, pd.CategoricalIndex])
+def test_whole_numbers_that_could_be_labels_or_positions_are_refused(wrap):
+    prox, numbers = proximum.from_leaves(LEAVES, index=SHUFFLE), wrap([0, 1, 2])
+    for call in (
+        prox.subset,
+        prox.block,
+        lambda cols: prox.block([0], cols),
+        lambda rows: proximum.nystrom(prox, landmarks=rows),
+    ):
+        with pytest.raises(ValueError, match=r"labels or positions.*prox\.loc"):
+            call(numbers)
+    for index in (None, range(N), LABELS, SHUFFLE + 2):  # one reading, or two that agree
+        clear = proximum.from_leaves(LEAVES, index=index)
+        assert_array_equal(clear.block(numbers), prox.block([0, 1, 2]))
+
+
+def test_no_result_can_rename_the_labels():
+    prox = proximum.from_leaves(LEAVES, index=LABELS)
+    embedding, pair = proximum.embedding(prox), proximum.compare(prox, prox, n_perm=0)
+    for index in (prox.index, embedding.index, pair.drift.index, proximum.sparsify(prox).index):
+        index.name = "changed"
+    assert prox.index.name == "id"

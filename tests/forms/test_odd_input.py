@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from form_cases import BAGS, LEAVES, N, case, fitted
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import proximum
@@ -29,7 +29,7 @@ CONTAINERS = {
     "masked": np.ma.masked_array,
 }
 LOPSIDED = np.array([[1, 0.2], [0.3, 1]])
-HALF_UNDEFINED = np.array([[1, np.nan], [0, 1]])
+HALF_UNDEFINED = np.array([[1, np.nan, 0.5], [0, 1, 0], [0.5, 0, 1]])
 
 
 @pytest.mark.parametrize("wrap", CONTAINERS.values(), ids=CONTAINERS)
@@ -149,3 +149,47 @@ def test_a_million_rows_are_refused_at_once_but_give_a_block():
         prox.to_sparse()
     with proximum.config(memory="1 GB"), pytest.raises(MemoryError, match="fewer landmarks"):
         nystrom(prox)
+
+
+@pytest.mark.parametrize("blank", [0, np.nan])
+@pytest.mark.parametrize("turn", [np.array, np.transpose])
+def test_a_lone_triangle_is_mirrored(turn, blank):
+    is_kept = turn(np.tri(N, dtype=bool))
+    D, P = case("distance")[1], case("inbag")[1]
+    assert_array_equal(from_dissimilarity(np.where(is_kept, D, blank)), D)
+    assert_array_equal(from_dissimilarity(np.where(is_kept, blank, D)), D)  # the diagonal too
+    assert_array_equal(from_matrix(pd.DataFrame(np.where(is_kept, P, blank))), P)
+    assert_array_equal(from_matrix(sparse.coo_array(is_kept * P)), P)
+
+
+def test_pairs_given_once_on_either_side_are_not_told_to_halve_themselves():
+    with pytest.raises(ValueError, match=r"np\.fmax\(D, D\.T\)"):
+        from_dissimilarity([[0, 1, 0], [0, 0, 2], [3, 0, 0]])
+
+
+def test_rows_that_are_never_out_of_bag_give_nan_and_no_advice_to_grow_trees():
+    bags = BAGS + (np.arange(N) < 2)[:, None]
+    gap = from_leaves(LEAVES, inbag=bags, kind="gap")
+    found, expected = gap @ np.arange(N), naive.proximity(LEAVES, "gap", bags) @ np.arange(N)
+    assert_array_equal(np.isnan(found), np.arange(N) < 2)
+    assert_allclose(found[2:], expected[2:], 1e-12)
+    for prox in (proximum.symmetrize(gap), from_leaves(LEAVES, inbag=bags, kind="oob")):
+        with pytest.raises(ValueError, match=r"pairs\. Some rows are drawn by nearly every tree"):
+            prox @ np.arange(N)
+
+
+@pytest.mark.parametrize(("kind", "n_leaves"), [("inbag", 3), ("kerf", 3), ("inbag", 2000)])
+def test_nystrom_stays_within_the_budget(kind, n_leaves):
+    leaves = np.random.default_rng(0).integers(n_leaves, size=(20_000, 20))
+    prox, rows = from_leaves(leaves, kind=kind), np.arange(100)
+    columns = prox.block(rows)
+    expected = columns[:, -3:].T @ np.linalg.pinv(columns[:, rows], 1e-8) @ columns
+    nystrom(prox, landmarks=rows)  # compiles
+    tracemalloc.start()
+    try:
+        with proximum.config(memory="18 MB"):
+            found = nystrom(prox, landmarks=rows)
+        assert 16e6 < tracemalloc.get_traced_memory()[1] < 18e6
+    finally:
+        tracemalloc.stop()
+    assert_allclose(found.block([-3, -2, -1]), expected, atol=1e-10)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from form_cases import FOUR_LEAVES, LABELS, after, case, fitted
+from form_cases import ALL, FOUR_LEAVES, LABELS, after, case, fitted
 from numpy.testing import assert_allclose, assert_array_equal
 
 import proximum
@@ -70,8 +70,10 @@ def test_files_of_every_release_open_whole(file):
     prox = proximum.load(file)
     with np.load(file.with_name("expected.npz")) as expected:
         assert_allclose(prox.to_numpy(), expected[file.stem], 0, 1e-12)
-    pd.testing.assert_index_equal(prox.index, LABELS, exact=False)
-    assert prox._origin.facts() == case(file.stem.replace("_", " "))[0]._origin.facts()
+    if file.stem.replace("_", " ") in ALL:
+        original = case(file.stem.replace("_", " "))[0]
+        pd.testing.assert_index_equal(prox.index, LABELS, exact=False)
+        assert prox._origin.facts() == original._origin.facts()
 
 
 def test_the_kept_files_hold_every_part_of_the_format():
@@ -149,7 +151,7 @@ def test_saving_over_a_mapped_file_through_a_link_keeps_link_mode_and_map(path):
 
 
 def test_an_interrupted_save_leaves_the_earlier_file_and_no_litter(path, monkeypatch):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
     before = path.read_bytes()
@@ -183,3 +185,39 @@ for write in (
     done = subprocess.run(command, input=pickle.dumps((model, X)), capture_output=True, check=True)
     assert done.stdout.decode().count("any earlier file is intact") == 2
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
+
+
+def test_a_model_with_refitted_leaf_values_is_refused(path):
+    lightgbm = pytest.importorskip("lightgbm")
+    _, X, y, _ = fitted()
+    model = lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(X, y), 5)
+    proximum.save(proximum.as_proximity(model, X), path)
+    proximum.save(proximum.load(path).subset([0, 1]), path)  # the digest outlasts the model
+    assert proximum.load(path, model=lightgbm.Booster(model_str=model.model_to_string()))
+    with pytest.raises(ValueError, match="other splits or leaf values"):
+        proximum.load(path, model=model.refit(X, 1 - y))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows locks a mapped file")
+@pytest.mark.parametrize("change", ["other rows", "cut short"])
+def test_a_mapped_file_that_is_overwritten_is_refused_at_the_next_call(path, change):
+    model, X, _, new = fitted()
+    proximum.proximity_stream(model, X[::-1], path=path)
+    content = path.read_bytes() if change == "other rows" else b""
+    mapped = proximum.proximity_stream(model, X, path=path)
+    part, map_of_rows = mapped.subset([0, 1]), proximum.embedding(mapped)
+    path.write_bytes(content)
+    for call in (mapped.to_numpy, lambda: mapped.cross(new), lambda: map_of_rows.transform(new)):
+        with pytest.raises(ValueError, match="was overwritten"):
+            call()
+    assert_array_equal(part, proximum.as_proximity(model, X[:2]))  # it holds a copy
+
+
+@pytest.mark.parametrize("file", KEPT, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_an_array_that_is_too_short_is_refused_at_load(file, path):
+    header, arrays = archive.read_header(file), archive.read_arrays(file, mapped=False)
+    for name, array in arrays.items():
+        if f'"array": "{name}"' in json.dumps(header["parts"]):
+            archive.write(path, header, arrays | {name: array[:-1]})
+            with pytest.raises(ValueError, match="is damaged"):
+                proximum.load(path)

@@ -11,6 +11,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 import proximum
 from proximum.construct import proximity_stream as stream
+from proximum.storage.archive import file_behind
 
 
 def uneven(X):
@@ -40,7 +41,7 @@ def test_a_stream_equals_the_whole(kind, source, on_disk, tmp_path):
     if on_disk:
         assert list(tmp_path.iterdir()) == [path]
         largest = max(proximum.load(path)._form.arrays().values(), key=lambda array: array.nbytes)
-        assert kind in ("gap", "kerf") or isinstance(largest.base, np.memmap)
+        assert kind in ("gap", "kerf") or file_behind(largest) is not None
         assert_array_equal(proximum.load(path).to_numpy(), whole.to_numpy())
 
 
@@ -87,3 +88,12 @@ def test_refusals(tmp_path):
     with pytest.raises(FileNotFoundError):
         proximum.proximity_stream(model, batches, path=tmp_path / "absent" / "file")
     assert len(list(batches)) == 4
+
+
+def test_a_stream_takes_the_options_of_the_whole():
+    model, X, _, _ = fitted()
+    rows = X[::-1]
+    options = {"tree_weights": np.arange(60), "sample_weight": np.ones(120), "check_rows": False}
+    for kind in ("oob", "gap"):
+        prox = proximum.proximity_stream(model, uneven(rows), kind=kind, **options)
+        assert_array_equal(prox, proximum.as_proximity(model, rows, kind=kind, **options))

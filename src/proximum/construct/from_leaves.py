@@ -1,31 +1,31 @@
 """Make a proximity from the leaves that any engine gave."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from proximum import runtime
-from proximum.construct.kinds import KINDS, NEED_BAGS, checked_weights, form_of_kind
+from proximum.construct.kinds import NEED_BAGS, checked_weights, form_of_kind
 from proximum.construct.square_matrices import as_array
 from proximum.core.origin import Origin
 from proximum.core.proximity import Proximity
 from proximum.core.row_matching import RowMatcher, checked_index, index_of
 from proximum.engines import code_dtype
 from proximum.forms.leaves import Leaves
-from proximum.types import Array
+from proximum.forms.tree_order import TreeOrder
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import Array, ByRow, Kind, Table, TreeWeights
 
 
 def from_leaves(
-    leaves: Any,
+    leaves: Table,
     *,
-    inbag: Any = None,
-    kind: str = "inbag",
-    tree_weights: Any = None,
-    independent: bool = True,
-    index: Any = None,
+    inbag: Table | None = None,
+    kind: Kind = "inbag",
+    tree_weights: TreeWeights = None,
+    independent: bool | None = None,
+    index: ByRow | None = None,
 ) -> Proximity:
-    """The proximity that the leaf ids of any engine define.
+    """Return the proximity that the leaf ids of any engine define.
 
     Parameters
     ----------
@@ -37,30 +37,43 @@ def from_leaves(
         As in `as_proximity`.
     tree_weights : array_like of shape (n_trees,), optional
         A weight for each tree.
-    independent : bool, default True
-        Whether the trees were grown independently. Pass False for boosting.
+    independent : bool, optional
+        Whether the trees were grown independently: True for a forest, False for boosting. By
+        default they count as independent unless they visibly depend on their order.
     index : array_like of shape (n,), optional
         Row labels. Default: those of `leaves`, if it is a data frame.
 
     Returns
     -------
     Proximity
+        Held as leaves. It has no model, so it takes no new rows.
+
+    Raises
+    ------
+    ValueError
+        If `leaves` or `inbag` holds anything but whole numbers, or `kind` needs `inbag`.
+
+    See Also
+    --------
+    as_proximity : The same from a fitted model.
+    register_engine : Teach `as_proximity` another type of model.
 
     Examples
     --------
+    >>> import proximum
     >>> proximum.from_leaves([[5, 1], [5, 2], [7, 2]]).to_numpy()
     array([[1. , 0.5, 0. ],
            [0.5, 1. , 0.5],
            [0. , 0.5, 1. ]])
     """
-    runtime.check_choice(kind, "kind", KINDS)
+    runtime.check_choice(kind, "kind", Kind)
     ids = _whole_numbers(leaves, "leaves")
     n, n_trees = ids.shape
     bags = None
     if inbag is not None:
         counts = _whole_numbers(inbag, "inbag")
         if counts.shape != ids.shape or counts.min() < 0:
-            raise ValueError(
+            raise ValueRefusal(
                 f"`inbag` must hold a count of 0 or more for each cell of `leaves` {ids.shape}, "
                 f"but has shape {counts.shape} and minimum {counts.min()}."
             )
@@ -68,25 +81,27 @@ def from_leaves(
         counts = counts if order is None else counts[order]
         bags = counts.T.astype(np.min_scalar_type(int(counts.max())), order="C")
     if kind in NEED_BAGS and (bags is None or bags.all()):
-        raise ValueError(
+        raise ValueRefusal(
             f"kind={kind!r} needs `inbag`: how often each tree drew each row, 0 where it did not."
         )
     weights = checked_weights(tree_weights, n_trees, "tree_weights", "tree")
     origin = Origin(kind, "leaves", n_trees, weighted=weights is not None)
     labels = index_of(leaves) if index is None else checked_index(index, n)
+    renumbered = _renumbered(ids)
     form = form_of_kind(
         kind,
-        _renumbered(ids),
+        renumbered,
         weights=weights,
         bags=bags,
         training_weights=bags,
-        independent=bool(independent),
+        independent=TreeOrder(renumbered.codes) if independent is None else bool(independent),
         has_model=False,
     )
     return Proximity(form, origin, labels)
 
 
 def _renumbered(ids: Array) -> Leaves:
+    """Return the leaves, from ids that are row by tree."""
     spans = runtime.spans(ids.shape[1], max(8, 2**20 / len(ids)))
     parts = list(runtime.each(_renumber, (), [ids[:, span] for span in spans], "Numbering leaves"))
     n_leaves = np.concatenate([part.max(axis=1) for part in parts]).astype(np.int64) + 1
@@ -94,28 +109,30 @@ def _renumbered(ids: Array) -> Leaves:
 
 
 def _renumber(ids: Array) -> Array:
-    # By first appearance, so that the same partition gets the same codes from any engine.
+    """Return codes by first appearance, so that one partition gets the same from any engine."""
     codes = np.array([pd.factorize(tree)[0] for tree in ids.T.copy()])
     return codes.astype(np.min_scalar_type(codes.max()))
 
 
-def _whole_numbers(values: Any, name: str) -> Array:
+def _whole_numbers(values: Table, name: str) -> Array:
+    """Return the values as an array, row by tree, if they are all whole numbers."""
     array = as_array(values)
     if array.dtype == object:
         array = np.array(array.tolist())
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or not array.size:
-        raise ValueError(
+        raise ValueRefusal(
             f"`{name}` must have a row for each row and a column for each tree, "
             f"not the shape {array.shape}."
         )
-    if array.dtype.kind not in "iub" and not (
-        array.dtype.kind == "f" and np.isfinite(array).all() and (np.floor(array) == array).all()
-    ):
-        raise ValueError(f"`{name}` must hold whole numbers, with none missing.")
+    is_whole = array.dtype.kind in "iub"
+    if array.dtype.kind == "f":
+        is_whole = bool(np.isfinite(array).all() and (np.floor(array) == array).all())
+    if not is_whole:
+        raise ValueRefusal(f"`{name}` must hold whole numbers, with none missing.")
     if array.dtype == np.float64 and max(array.max(), -array.min()) > 2**53:
-        raise ValueError(
-            f"`{name}` holds numbers too large for floats to tell apart. "
-            "Give an array of one integer type."
+        raise ValueRefusal(
+            f"`{name}` holds numbers too large for floats to tell apart.",
+            "Give an array of one integer type.",
         )
     return array.astype(array.dtype.newbyteorder("="), copy=False)

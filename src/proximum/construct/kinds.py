@@ -1,17 +1,17 @@
 """The form that holds each kind of proximity."""
 
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from proximum.forms.bagged import Gap, OutOfBag, packed
 from proximum.forms.form import Form
 from proximum.forms.leaves import Leaves
+from proximum.forms.properties import Truth
 from proximum.forms.tree_sums import Kerf, shared_leaves
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Bags, Floats, Kind
 
-KINDS = get_args(Kind)
 NEED_BAGS = ("oob", "gap")
 
 
@@ -22,7 +22,7 @@ def form_of_kind(
     weights: Floats | None,
     bags: Bags | None,
     training_weights: Array | None,
-    independent: bool,
+    independent: Truth,
     has_model: bool,
 ) -> Form:
     """Return the form of these leaves. With a model they are kept whole anyway, and are shared."""

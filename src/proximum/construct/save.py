@@ -2,6 +2,7 @@
 
 from proximum.core.persistence import write
 from proximum.core.proximity import Proximity
+from proximum.runtime.refusals import TypeRefusal
 from proximum.types import FilePath
 
 
@@ -13,14 +14,33 @@ def save(prox: Proximity, path: FilePath) -> None:
     Parameters
     ----------
     prox : Proximity
+        If it has a model, the file also keeps the model's output for each row and the leaf values
+        of its first trees.
     path : str or path
+        The file to write.
+
+    Raises
+    ------
+    TypeError
+        If a row label is of a type that only a pickle could hold.
+    OSError
+        If the file cannot be written.
+
+    See Also
+    --------
+    load : Read the file again.
 
     Examples
     --------
-    >>> proximum.save(proximum.as_proximity(model, X), "iris.prox")
-    >>> proximum.load("iris.prox", model=model).cross(X[:2]).shape
-    (2, 150)
+    >>> import pathlib, tempfile
+    >>> import proximum
+    >>> prox = proximum.from_leaves([[5, 1], [5, 2], [7, 2]], index=["a", "b", "c"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "rows.prox")
+    ...     proximum.save(prox, path)
+    ...     proximum.load(path).index.tolist()
+    ['a', 'b', 'c']
     """
     if not isinstance(prox, Proximity):
-        raise TypeError(f"Call save(prox, path) with a Proximity, not {type(prox).__name__}.")
+        raise TypeRefusal(f"Call save(prox, path) with a Proximity, not {type(prox).__name__}.")
     write(prox, path, mapped=False)

@@ -492,8 +492,9 @@ class Proximity(Described):
     def _require_defined(self, job: str) -> None:
         """Refuse `job` if any pair is undefined."""
         if n_undefined := self._form.n_undefined:
+            pairs = counted(n_undefined, "undefined pair")
             raise ValueRefusal(
-                f"{job} needs the whole matrix, which has {counted(n_undefined, 'undefined pair')}.",
+                f"{job} needs the whole matrix, which has {pairs}.",
                 self._way_to_define(),
                 code="undefined_pairs",
                 n_undefined=n_undefined,

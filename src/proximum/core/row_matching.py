@@ -31,10 +31,8 @@ class RowMatcher:
             if order is not None and not (_is_default(index) or _is_default(self.index)):
                 return order
             self._require_positional(index, name)
-        if self.index is None or _is_numbered(self.index):
-            # Later inputs must agree with these labels. Mere positions would replace no ids.
-            if self.index is None or not _is_default(index):
-                self.index, self.name = index.copy(), name
+        if self.index is None or (_is_numbered(self.index) and not _is_default(index)):
+            self.index, self.name = index.copy(), name  # later inputs must agree with these labels
         return None
 
     def table(self, data: Any, name: str) -> pd.DataFrame:
@@ -97,8 +95,9 @@ class RowMatcher:
         """
         if nw.dependencies.is_polars_series(labels):
             labels = labels.to_numpy()
-        if isinstance(labels, pd.Series) and labels.dtype.kind == "b":
-            return self.positions(labels, name)
+        is_mask = isinstance(labels, pd.Series) and labels.dtype.kind == "b"
+        if is_mask and (self.index is None or not self.index.isin(labels.index).all()):
+            return self.positions(labels, name)  # by position if that is clear, or a refusal
         found = pd.Series(np.arange(self.n, dtype=np.int64), self.index).loc[labels]
         return np.atleast_1d(np.asarray(found))
 
@@ -110,7 +109,7 @@ class RowMatcher:
         return bool((by_label >= 0).all()) and not np.array_equal(by_label, positions)
 
     def _require_positional(self, index: pd.Index, name: str) -> None:
-        """Refuse to match by position, unless one side is merely numbered and the other no rival."""
+        """Refuse to match by position, unless one side is merely numbered and that is clear."""
         assert self.index is not None
         for numbered, other in [(self.index, index), (index, self.index)]:
             if not _is_numbered(numbered):

@@ -5,7 +5,7 @@ import numpy as np
 from proximum.forms.derived import Scaled
 from proximum.forms.form import Form, lazy, require_shape, require_sound, set_diagonal
 from proximum.forms.leaves import Leaves
-from proximum.forms.properties import TreeShare, of_out_of_bag
+from proximum.forms.properties import TreeShare, Truth, of_out_of_bag
 from proximum.forms.tree_sums import LeafWeighted, TreeSum, per_leaf, shared_leaves, tree_shares
 from proximum.kernels import blocks
 from proximum.types import Array, Floats, Mask, Rows
@@ -22,7 +22,7 @@ class OutOfBag(Form):
         self,
         leaves: Leaves,
         tree_weights: Floats | None,
-        independent: bool,
+        independent: Truth,
         bits: Array | None = None,
         new: Leaves | None = None,
     ) -> None:
@@ -120,7 +120,7 @@ class Gap(Scaled):
 
     @classmethod
     def build(cls, leaves: Leaves, left_out: Mask, weights: Array, tree_weights: Floats) -> "Gap":
-        """Return the form for rows with these training `weights`, which like `left_out` are by tree."""
+        """Return the form for these training `weights`, which like `left_out` are tree by row."""
         drawn = leaves.only(weights > 0)
         shares = per_leaf(leaves, tree_weights, drawn.totals(weights))
         sums = LeafWeighted(leaves.only(left_out), drawn, shares, reference_weights=weights)

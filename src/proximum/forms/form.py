@@ -124,7 +124,7 @@ class Form(Stored, ABC):
         return False
 
     def trees(self) -> "tuple[Leaves, Floats | None] | None":
-        """Return the leaves and tree weights, if raw values are sums over trees of shared leaves."""
+        """Return the leaves and tree weights, if raw values are sums of shared leaves."""
         return None
 
     def held_leaves(self) -> "Leaves | None":

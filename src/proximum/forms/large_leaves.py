@@ -28,19 +28,21 @@ class LargeLeaves:
         self.planes = self.pack(leaves)
 
     def pack(self, leaves: Leaves) -> Array:
+        """Return the bit planes of the labels of these rows' leaves."""
         n_tiles, n_steps = math.ceil(leaves.n_rows / TILE), _n_steps(leaves)
         out = aligned_zeros((n_tiles, n_steps, 2, 4, TILE), np.uint64)
         tiles = runtime.spans(n_tiles, 8)
         return runtime.fill_here(_pack, (leaves, self.labels), tiles, out, "Packing")
 
     def add_matches(self, query_planes: Array, rows: Rows, first: int, out: Array) -> None:
+        """Add to raw rows the number of large leaves that each pair shares."""
         query = np.ascontiguousarray(query_planes[rows // TILE, :, :, :, rows % TILE])
         scratch = aligned_zeros((_ROWS_TOGETHER, TILE), np.uint64)
         planes.add_matches(query, self.planes, first, scratch, out)
 
 
 def find_large_leaves(leaves: Leaves) -> LargeLeaves | None:
-    """The large leaves, or None if adding to every mate is cheaper. The answer is kept."""
+    """Return the large leaves, or None if adding to every mate is cheaper. The answer is kept."""
     if leaves not in _found:
         labels = _label(leaves) if leaves.n_rows >= MIN_ROWS else None
         _found[leaves] = None if labels is None else LargeLeaves(leaves, labels)
@@ -48,7 +50,7 @@ def find_large_leaves(leaves: Leaves) -> LargeLeaves | None:
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
+    """Return zeros that start on a cache line, so that no vector load straddles two."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.zeros(n_bytes + 64, np.uint8)
     start = -room.ctypes.data % 64
@@ -56,6 +58,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
 
 
 def _label(leaves: Leaves) -> Array | None:
+    """Return each slot's rank among its tree's large leaves or 0, or None if they save no time."""
     slots = np.flatnonzero(leaves.sizes > leaves.n_rows // 256)
     trees = np.searchsorted(leaves.offsets, slots, side="right")
     slots = slots[np.lexsort((-leaves.sizes[slots].astype(np.int64), trees))]
@@ -70,6 +73,7 @@ def _label(leaves: Leaves) -> Array | None:
 
 
 def _n_steps(leaves: Leaves) -> int:
+    """Return the steps that it takes to compare two rows in all trees."""
     return math.ceil(leaves.n_trees / TREES_PER_STEP)
 
 

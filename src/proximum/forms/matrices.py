@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from proximum import runtime
 from proximum.forms.block import Block, Pile
-from proximum.forms.form import Form, positions
+from proximum.forms.form import Form, positions, require_shape
 from proximum.forms.properties import Properties
-from proximum.types import Array, Floats, Rows
+from proximum.types import Array, Floats, Ints, Rows
 
 _SMALLER = "Raise the threshold with sparsify(), or take a subset() of the rows"
 
@@ -32,6 +32,9 @@ class Dense(Form):
     def subset(self, rows: Rows) -> "Dense":
         return Dense(self.matrix[np.ix_(rows, rows)], self.properties)
 
+    def verify(self) -> None:
+        require_shape(self.matrix, self.shape, "the entries")
+
     def quadratic_cost(self) -> float:
         return self.matrix.size / 2
 
@@ -48,7 +51,7 @@ class Sparse(Form):
 
     def __init__(
         self,
-        indptr: NDArray[np.int64],
+        indptr: Ints,
         indices: NDArray[np.uint32],
         data: Array,
         divisor: float,
@@ -64,16 +67,17 @@ class Sparse(Form):
 
     @classmethod
     def build(cls, source: Form, threshold: float | None = None) -> "Sparse":
-        """A copy of the source: whole, or without the entries at or below the threshold."""
-        block, properties = collect(source, threshold), source.properties
-        if threshold is not None:
-            properties = replace(
-                properties,
-                is_kernel=False,
-                is_nonnegative=has_no_negative(block.data),
-                is_thinned=properties.is_thinned or threshold > 0,
-                tree_share=None,
-            )
+        """Return a copy of the source: whole, or without the entries at or below the threshold."""
+        if threshold is None or (threshold == 0 and not _has_negative_entry(source)):
+            return cls(*collect(source), source.divisor, source.properties)
+        block = collect(source, threshold)
+        properties = replace(
+            source.properties,
+            is_kernel=False,
+            is_nonnegative=has_no_negative(block.data),
+            is_thinned=True,
+            tree_share=None,
+        )
         return cls(*block, source.divisor, properties)
 
     def raw(self, rows: Rows, first: int = 0) -> Array:
@@ -81,8 +85,7 @@ class Sparse(Form):
         return np.ascontiguousarray(dense[:, first:])
 
     def sparse(self, rows: Rows, floors: Rows) -> Block:
-        block = self._rows(rows)
-        return block.where(block.indices >= block.by_entry(floors)) if floors.any() else block
+        return self._rows(rows).from_floors(floors)
 
     def sparse_cost(self) -> float:
         return len(self.data) / self.shape[0]
@@ -105,12 +108,14 @@ class Sparse(Form):
         self._whole().to_scipy(self.shape[1]).check_format(full_check=True)
 
     def _like(self, block: Block) -> "Sparse":
+        """Return a form with other entries, and this one's divisor and properties."""
         return Sparse(*block, self.divisor, self.properties)
 
     def _whole(self) -> Block:
         return Block(self.indptr, self.indices, self.data)
 
     def _rows(self, rows: Rows) -> Block:
+        """Return these rows: as a view, if they are consecutive."""
         if (np.diff(rows) != 1).any():
             return Block.from_scipy(self._whole().to_scipy(self.shape[1])[rows])
         indptr = self.indptr[rows[0] : rows[-1] + 2]
@@ -119,12 +124,12 @@ class Sparse(Form):
 
 
 def has_no_negative(values: Array) -> bool:
-    """Whether no value is below 0. NaN is not."""
+    """Return whether no value is below 0. NaN is not."""
     return not np.fmin.reduce(values, axis=None, initial=0) < 0
 
 
 def collect(form: Form, threshold: float | None = None, *, as_float: bool = False) -> Block:
-    """The non-zeros of a form: all, or the undefined, the diagonal and those above a threshold."""
+    """Return the non-zeros: all, or the undefined, the diagonal and those above a threshold."""
     items, expected = [positions(span) for span in form.spans(sparse=True)], 0.0
     if len(items) > 4:  # a few rows tell the size before the work starts
         rows = np.linspace(0, form.shape[0] - 1, 64).astype(np.int64)
@@ -139,7 +144,7 @@ def collect(form: Form, threshold: float | None = None, *, as_float: bool = Fals
 
 
 def ready_for_products(form: Form) -> Form:
-    """A stored copy, if rows are dear to compute and the budget has room to keep them."""
+    """Return a stored copy, if rows are dear to compute and the budget has room to keep them."""
     n_cells, room = form.shape[0] * form.shape[1], runtime.budget() / 2
     is_small = form.shape[0] <= 256
     if form.has_fast_product and not is_small:
@@ -150,11 +155,23 @@ def ready_for_products(form: Form) -> Form:
 
 
 def _kept(form: Form, threshold: float | None, as_float: bool, rows: Rows) -> Block:
+    """Return what `collect` keeps of these rows."""
     block = form.whole_rows(rows)
     if threshold is not None:
         dropped = block.data / form.divisor <= threshold
         block = block.where(~dropped | (block.indices == block.by_entry(rows)))
     return block._replace(data=block.data / form.divisor) if as_float else block
+
+
+def _has_negative_entry(form: Form) -> bool:
+    """Return whether any entry is below 0, from a scan unless that is known."""
+    if form.properties.is_nonnegative:
+        return False
+    return not all(runtime.each(_span_has_no_negative, (form,), form.spans(), "Checking signs"))
+
+
+def _span_has_no_negative(form: Form, span: slice) -> bool:
+    return has_no_negative(form.raw(positions(span)))
 
 
 def _dense_times(form: Dense, V: Floats, span: slice, out: Floats) -> None:

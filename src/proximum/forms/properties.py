@@ -1,6 +1,13 @@
 """What is known about a matrix. Statistics decide from this, never from how it was made."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
+
+
+class Truth(Protocol):
+    """A bool, or an object that works out which it is when it is tested."""
+
+    def __bool__(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -8,7 +15,7 @@ class TreeShare:
     """Each entry is a plain share of trees, and so a binomial mean if they are `independent`."""
 
     n_trees: int | None  # None if it differs from pair to pair, as out of bag
-    independent: bool
+    independent: Truth
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +52,7 @@ DISTANCE = replace(SIMILARITY, is_distance=True, is_nonnegative=True, gives_dist
 
 
 def of_shared_leaves(*, symmetric: bool, tree_share: TreeShare | None = None) -> Properties:
-    """The properties of a sum over trees of positive amounts for shared leaves."""
+    """Return the properties of a sum over trees of positive amounts for shared leaves."""
     return replace(
         SIMILARITY,
         symmetric=symmetric,
@@ -57,13 +64,13 @@ def of_shared_leaves(*, symmetric: bool, tree_share: TreeShare | None = None) ->
 
 
 def of_out_of_bag(*, symmetric: bool, tree_share: TreeShare | None) -> Properties:
-    """The properties of a share of the trees that drew neither row."""
+    """Return the properties of a share of the trees that drew neither row."""
     in_bag = of_shared_leaves(symmetric=symmetric, tree_share=tree_share)
     return replace(in_bag, is_kernel=False, is_indefinite=True)
 
 
 def of_kernel_from(source: Properties) -> Properties:
-    """The properties of a kernel with other entries than `source`, but on its scale."""
+    """Return the properties of a kernel with other entries than `source`, but on its scale."""
     return replace(
         SIMILARITY,
         is_kernel=True,

@@ -11,7 +11,7 @@ from proximum.forms.block import Block
 from proximum.forms.form import Form, lazy, require_shape, require_sound
 from proximum.forms.large_leaves import LargeLeaves, aligned_zeros, find_large_leaves
 from proximum.forms.leaves import Leaves
-from proximum.forms.properties import TreeShare, of_shared_leaves
+from proximum.forms.properties import TreeShare, Truth, of_shared_leaves
 from proximum.kernels import mates, totals
 from proximum.types import Array, Floats, Rows
 
@@ -148,7 +148,7 @@ class TreeSum(Form):
 class Counts(TreeSum):
     """The share of the trees in which two rows share a leaf."""
 
-    def __init__(self, query: Leaves, reference: Leaves, independent: bool = False) -> None:
+    def __init__(self, query: Leaves, reference: Leaves, independent: Truth = False) -> None:
         super().__init__(query, reference)
         self.independent = independent
         share = TreeShare(reference.n_trees, independent)
@@ -329,7 +329,7 @@ def per_leaf(leaves: Leaves, tree_weights: Floats, leaf_totals: Array) -> Floats
 
 
 def shared_leaves(
-    query: Leaves, reference: Leaves, tree_weights: Floats | None, independent: bool = False
+    query: Leaves, reference: Leaves, tree_weights: Floats | None, independent: Truth = False
 ) -> TreeSum:
     """Return the share of the trees, weighted or not, in which two rows share a leaf."""
     if tree_weights is None:

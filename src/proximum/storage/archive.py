@@ -36,7 +36,7 @@ class MappedFile(mmap.mmap):
 
     @classmethod
     def of(cls, file: BinaryIO, path: FilePath) -> Self:
-        """Return the map of an open file. It follows that file even if `path` is given to another."""
+        """Return the map of an open file. It stays with that file if `path` is replaced."""
         self = cls(file.fileno(), 0, access=mmap.ACCESS_READ)
         self.path, self._descriptor = path, os.dup(file.fileno())
         weakref.finalize(self, os.close, self._descriptor)

@@ -15,6 +15,7 @@ from proximum.forms.matrices import Dense, Sparse
 from proximum.forms.merges import Merges
 from proximum.forms.properties import Properties, TreeShare
 from proximum.forms.repeated import Repeated
+from proximum.forms.tree_order import TreeOrder
 from proximum.forms.tree_sums import Counts, Kerf, LeafWeighted, TreeWeighted
 from proximum.runtime.refusals import ValueRefusal
 from proximum.storage import version1
@@ -44,6 +45,13 @@ class Contents:
         require_sound(self.outputs is None or len(self.outputs) == n, "the outputs")
         for leaves in (self.model_leaves, self.recorded_leaves):
             require_sound(leaves is None or leaves.n_rows == n, "the model's leaves")
+        if self.merges is not None and self.model_leaves is not None:
+            self.merges.verify_for(self.model_leaves.n_leaves)
+        leaves = self.recorded_leaves or self.model_leaves
+        if leaves is not None:
+            for record, codes in zip(self.records, leaves.codes, strict=False):
+                for by_leaf in record:
+                    require_sound(by_leaf is None or len(by_leaf) > codes.max(), "the records")
 
 
 def _field_names(cls: type) -> list[str]:
@@ -101,6 +109,8 @@ class Encoder:
         """Return a reference to a part or an array, or a plain value as it is."""
         if isinstance(value, list):
             return [self.encode(item) for item in value]
+        if isinstance(value, TreeOrder):
+            return bool(value)
         if id(value) not in self._references:
             if isinstance(value, np.ndarray):
                 self._references[id(value)] = {"array": self.keep(value)}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from proximum.runtime.refusals import TypeRefusal
 from proximum.types import Array
 
 # Labels that JSON lacks, by tag: their type, and how to write and read one. Subclasses come first.
@@ -34,7 +35,7 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
 
 
 def encode_index(index: pd.Index, keep: Callable[[Array], str]) -> dict[str, Any]:
-    """`keep` stores an array and returns its name."""
+    """Return the labels as an entry of a header. `keep` stores an array and returns its name."""
     entry: dict[str, Any] = {"name": _written(index.name)}
     if isinstance(index, pd.MultiIndex):
         levels = map(index.get_level_values, range(index.nlevels))
@@ -56,6 +57,7 @@ def encode_index(index: pd.Index, keep: Callable[[Array], str]) -> dict[str, Any
 
 
 def decode_index(entry: dict[str, Any], arrays: dict[str, Array]) -> pd.Index:
+    """Return the labels that `encode_index` wrote."""
     if "levels" in entry:
         return pd.MultiIndex.from_arrays([decode_index(level, arrays) for level in entry["levels"]])
     if "range" in entry:
@@ -74,7 +76,7 @@ def decode_index(entry: dict[str, Any], arrays: dict[str, Array]) -> pd.Index:
 
 
 def _zone(index: pd.DatetimeIndex) -> str:
-    """The zone's name if pandas reads it back, and else UTC, which keeps the instants."""
+    """Return the zone's name if pandas reads it back, and else UTC, which keeps the instants."""
     try:
         pd.Timestamp(0, tz=str(index.tz))
     except (KeyError, ValueError):
@@ -83,18 +85,20 @@ def _zone(index: pd.DatetimeIndex) -> str:
 
 
 def _written(label: Any) -> Any:
+    """Return a label as JSON: as it is, or under the tag of its type."""
     label = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
     if label is None or isinstance(label, str | int | float):
         return label
     for tag, (kind, write, _) in _SCALARS.items():
         if isinstance(label, kind):
             return {tag: write(label)}
-    raise TypeError(
-        f"A row label of type {type(label).__name__} cannot be saved. Use text or numbers."
+    raise TypeRefusal(
+        f"A label of type {type(label).__name__} cannot be saved.", "Use text or numbers."
     )
 
 
 def _read(label: Any) -> Any:
+    """Return the label that `_written` wrote."""
     if not isinstance(label, dict):
         return label
     ((tag, value),) = label.items()
