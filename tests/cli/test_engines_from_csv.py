@@ -162,3 +162,55 @@ def test_the_report_shows_a_label_that_looks_missing_as_that_label(study_of):
     study = study_of("t.csv --model m.txt")
     assert set(study.table["work"]) == set(LABELS["like missing"][0])
     assert study.notes == study.cautions == []
+
+
+def initials(frame):
+    return frame.assign(work=frame["work"].str[0])
+
+
+def decades(frame):
+    return frame.assign(work=frame["work"] // 10)
+
+
+def looked_up(frame):
+    return frame.assign(work=frame["work"].map({"10": 0, "20": 1, "NA": 1, "EU": 2}))
+
+
+def unchanged(frame):
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("step", "labels", "encoded"),
+    [
+        (initials, ["Private", "State", "Own"], True),
+        (decades, [15, 25, 35], True),
+        (looked_up, ["NA", "EU", "10"], True),
+        (looked_up, ["10", "20", "30"], False),
+        (unchanged, ["a", None, "b"], True),
+    ],
+)
+def test_labels_reach_a_step_of_the_models_own_as_in_fitting(study_of, step, labels, encoded):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(3, size=120)
+    work = pd.Series([labels[code] for code in codes], dtype=object if None in labels else None)
+    X = pd.DataFrame({"age": rng.integers(18, 80, 120), "work": work})
+    model = make_pipeline(FunctionTransformer(step), one_hot(["work"]) if encoded else forest())
+    joblib.dump(model.fit(X, (codes == 1) ^ (X["age"] > 65)), "m.pkl")
+    X.to_csv("t.csv", index=False)
+    study = study_of("t.csv --model m.pkl")
+    assert_same_proximity(study, model, X)
+    assert study.cautions == []
+
+
+@pytest.mark.parametrize("wrapper", ["list", "hist", "lightgbm", "catboost"])
+def test_an_unseen_number_is_reported(study_of, wrapper):
+    fit_on_csv(wrapper, *LABELS["integers"])
+    with open("t.csv", "a") as rows:
+        rows.write("40,77\n")
+    assert "'77'" in study_of("t.csv --model m.pkl").cautions[0]
+
+
+def test_catboost_is_not_said_to_ignore_the_labels_that_it_saw(study_of):
+    fit_on_csv("catboost", *LABELS["many codes"])
+    assert study_of("t.csv --model m.pkl").cautions == []

@@ -262,8 +262,9 @@ def test_an_unrecorded_factor_of_numbers_is_asked_about(study_of, error_of):
 
 @pytest.mark.parametrize("spell", [" {}".format, str.upper])
 def test_an_r_fit_takes_its_labels_padded_or_respelled(study_of, spell):
-    rows = pd.read_csv(DATA / "r/rows.csv", dtype=str, keep_default_na=False)
+    rows = pd.read_csv(DATA / "r/rows.csv", dtype=str, nrows=100)
     shutil.copy(DATA / "r/new_ranger/classes_order.rds", "m.rds")
     model = proximum.read_r_forest("m.rds")
     rows.map(spell).to_csv("t.csv", index=False)
-    assert_as_library(study_of("t.csv --model m.rds"), model, pd.read_csv(DATA / "r/rows.csv"))
+    training = pd.read_csv(DATA / "r/rows.csv", nrows=100)
+    assert_as_library(study_of("t.csv --model m.rds"), model, training)

@@ -17,7 +17,8 @@ import pandas as pd
 
 from proximum import runtime
 from proximum.cli.request import Spelling
-from proximum.cli.terminal import CommandRefusal, first_line
+from proximum.cli.terminal import CommandRefusal
+from proximum.reporting.library_messages import reason_of
 
 _PARQUET = "read_parquet(?, hive_partitioning = false)"
 _READ_AS_TEXT = ("decimal", "blob", "list", "array", "struct", "map")
@@ -97,7 +98,7 @@ def read_delimited(path: Path, spelling: Spelling, head: str | None = None) -> p
         except duckdb.Error as error:
             raise CommandRefusal(
                 f"{path} could not be split into columns "
-                f"({first_line(error).replace(str(copy), str(path))}).",
+                f"({reason_of(error).replace(str(copy), str(path))}).",
                 "Look for an open quote or a cell too many, or give --delimiter or --skip-rows.",
             ) from None
     return pd.DataFrame({name: column.astype(object) for name, column in grid.items()}, copy=False)
@@ -110,7 +111,7 @@ def _query_parquet(sql: str, path: Path) -> pd.DataFrame:
         return _query(sql, pattern)
     except duckdb.Error as error:
         raise CommandRefusal(
-            f"{path} is not a Parquet file that can be read: {first_line(error)}"
+            f"{path} is not a Parquet file that can be read: {reason_of(error)}"
         ) from None
 
 

@@ -123,7 +123,7 @@ def _encoded(column: pd.Series) -> NDArray[np.float32]:
     """Numbers by their rank; a few categories as indicators; many by their rank in frequency."""
     if kind_of(column) != "text":
         # scikit-learn rounds to float32, and takes numbers within 1e-7 of each other for equal.
-        return as_numbers(column).rank(method="dense").to_numpy(np.float32)[:, None]
+        return np.asarray(as_numbers(column).rank(method="dense"), np.float32)[:, None]
     codes = pd.factorize(column, use_na_sentinel=False)[0]  # missing is a category
     counts = np.bincount(codes)
     if 2 < len(counts) <= _MOST_INDICATORS:

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 import proximum
-from proximum.cli.terminal import CommandRefusal, first_line
+from proximum.cli.terminal import CommandRefusal
+from proximum.reporting.library_messages import reason_of
 from proximum.types import Model
 
 # XGBoost writes its keys in order, so that a whole file ends with the three numbers of "version".
@@ -23,12 +24,11 @@ def load_model(path: Path, marker: float | None = None) -> Model:
         model = load(path)
     except ImportError as error:
         raise CommandRefusal(
-            f"{path} needs a package that is not installed: {first_line(error)}"
+            f"{path} needs a package that is not installed: {reason_of(error)}"
         ) from None
     except Exception as error:  # unpickling can raise anything
-        raise CommandRefusal(
-            f"{path} is damaged, or is not a {what}: {first_line(error)}"
-        ) from None
+        reason = reason_of(error) or type(error).__name__
+        raise CommandRefusal(f"{path} is damaged, or is not a {what}: {reason}") from None
     if marker is not None and hasattr(model, "set_attr"):
         model.set_attr(missing=repr(marker))
     return model

@@ -12,20 +12,23 @@ import pandas as pd
 import proximum
 from proximum.cli.column_types import as_text, utc_offset
 from proximum.cli.model_files import load_model
-from proximum.cli.model_labels import Trial, matched, spellings_of
+from proximum.cli.model_labels import Trial, matched, outside, spellings_of
 from proximum.cli.names import ROW_NAME, find, fold, listed
 from proximum.cli.request import Request
 from proximum.cli.split_sources import check_split_sources
-from proximum.cli.terminal import CommandRefusal, first_line
+from proximum.cli.terminal import CommandRefusal
 from proximum.core.display import counted
 from proximum.engines import ensemble_of
 from proximum.engines.r.forest import RForest
 from proximum.engines.structure import Category
 from proximum.reporting import Forest, is_label, kind_of, noting
+from proximum.reporting.library_messages import reason_of
 from proximum.runtime.refusals import Refusal
 from proximum.types import Codes
 
 _UNNAMED_IN_PANDAS = "Unnamed: 0"
+_MOST_CODES = 50  # distinct whole numbers that may be labels
+_MOST_GUESSES = 30  # columns of them that are tried as text, each in a few passes through the trees
 
 
 class SavedModel:
@@ -106,7 +109,7 @@ class SavedModel:
     ) -> pd.DataFrame:
         """The model's columns under the table's names, each as it was in fitting."""
         X = pd.DataFrame({name: _as_read(cells[name], typed[name]) for name in self.columns})
-        categories = dict(self.categories)
+        categories = self._checked_categories(X, cells, typed)
         for name, category in categories.items():
             if category.labels is not None:
                 X[name] = self._labelled(cells[name], category)
@@ -114,29 +117,70 @@ class SavedModel:
         if any(name in levels or kind_of(typed[name]) == "text" for name in others):
             self._place_stored_labels(X, cells, categories, levels)
 
-        options = {}
-        for name in self.columns:
+        unlisted, second_guesses = {}, {}
+        maybe_codes = self._maybe_codes(X)
+        for name, column in X.items():
             category = categories.get(name, Category(None))
             if category.labels is not None:
-                continue
-            if name in levels:
-                X[name] = self._labelled(cells[name], Category(levels[name], True), given=True)
+                if column.dtype == object and column.hasnans:  # encoders keep None and NaN apart
+                    second_guesses[name] = column.where(column.notna(), None)
+            elif name in levels:
+                given = Category(levels[name], needs_dtype=True)
+                X[name] = self._labelled(cells[name], given, given=True)
             elif name in categories or kind_of(typed[name]) == "text":
-                ways = spellings_of(cells[name], self.request.spelling)
-                if kind_of(typed[name]) != "text":
-                    ways.insert(0, X[name])
-                if category.needs_dtype:
-                    ways = [way.astype("category") for way in ways]
-                options[name], X[name] = ways, ways[0]
-        if options:
-            self._try_spellings(X, options, typed)
+                unlisted[name] = self._spellings(cells[name], typed[name], category)
+                X[name] = unlisted[name][0]
+            elif name in maybe_codes:  # a step of the model's own may look them up as text
+                second_guesses[name] = spellings_of(cells[name], self.request.spelling)[0]
+        if unlisted or second_guesses:
+            self._try_spellings(X, unlisted, second_guesses, typed)
         return X
+
+    def _maybe_codes(self, X: pd.DataFrame) -> list[str]:
+        """The first columns of few whole numbers that may not reach the trees as numbers."""
+        few = [name for name in X.select_dtypes("integer") if X[name].nunique() <= _MOST_CODES]
+        split = {self.columns[at] for at in self.ensemble.some_split_points()} if few else set()
+        return [name for name in few if name not in split][:_MOST_GUESSES]
+
+    def _spellings(self, cells: pd.Series, typed: pd.Series, category: Category) -> list[pd.Series]:
+        """The ways in which a column of labels may have reached the model, the likeliest first."""
+        ways = spellings_of(cells, self.request.spelling)
+        if kind_of(typed) != "text":
+            ways.insert(0, _as_read(cells, typed))
+        return [way.astype("category") for way in ways] if category.needs_dtype else ways
+
+    def _checked_categories(
+        self, X: pd.DataFrame, cells: pd.DataFrame, typed: pd.DataFrame
+    ) -> dict[str, Category]:
+        """The model's categories, less the labels of any that a step of its own first rewrites.
+
+        That shows when the model responds to cells that are not among the labels.
+        """
+        categories = dict(self.categories)
+        strays = {
+            name: rows
+            for name, category in categories.items()
+            if category.labels is not None and (rows := outside(cells[name], category.labels)).any()
+        }
+        if not strays:
+            return categories
+        as_written = X.copy()
+        for name, category in categories.items():
+            as_written[name] = self._spellings(cells[name], typed[name], category)[0]
+        trial = Trial(self._leaves, as_written, list(strays))
+        for name, rows in strays.items():
+            # 1.50 is no stray if 1.5 is a label.
+            column = as_written[name]
+            if kind_of(typed[name]) != "text":
+                rows = rows & (column.notna() & ~column.isin(categories[name].labels)).to_numpy()
+            if rows.any() and trial.noticed(name, column)[rows[trial.rows]].any():
+                categories[name] = categories[name]._replace(labels=None)
+        return categories
 
     def _labelled(self, cells: pd.Series, category: Category, *, given: bool = False) -> pd.Series:
         """The cells as the category's labels, which are the model's or were `given` by --levels."""
-        known = list(category.labels or ())
-        column, unseen, respelled = matched(cells, known, self.request.spelling)
-        labels = [label for label in known if not pd.isna(label)]
+        labels = [label for label in category.labels or () if not pd.isna(label)]
+        column, unseen, respelled = matched(cells, labels, self.request.spelling)
         if unseen:
             gap = f"{cells.name!r} as {listed(labels)}, not {listed(unseen)}."
             if given:
@@ -179,15 +223,26 @@ class SavedModel:
             X[chosen[0]] = self._labelled(cells[chosen[0]], category)
 
     def _try_spellings(
-        self, X: pd.DataFrame, options: dict[str, list[pd.Series]], typed: pd.DataFrame
+        self,
+        X: pd.DataFrame,
+        unlisted: dict[str, list[pd.Series]],
+        second_guesses: dict[str, pd.Series],
+        typed: pd.DataFrame,
     ) -> None:
-        """Settle the columns of X whose labels the model does not list, and report unseen ones."""
-        trial = Trial(self._leaves, X, list(options))
-        ignored = trial.settle(options)
-        for name, labels in ignored.items():
-            # The model goes by the order of the categories, and has not checked our guess at it.
-            if X[name].dtype == "category" and trial.leaves_if_unseen(name) is not None:
+        """Give X the spellings that the model responds to, and report the labels it ignores."""
+        trial = Trial(self._leaves, X, [*unlisted, *second_guesses])
+        is_taken = trial.start(unlisted)
+        for name, column in second_guesses.items():
+            trial.refine(name, [column])
+        for name, ways in unlisted.items() if is_taken else ():
+            labels = trial.refine(name, ways)
+            needs_order = X[name].dtype == "category" and self.categories[name].labels is None
+            # If the model takes any categories, it has not checked our guess at their order.
+            if needs_order and trial.leaves_if_unseen(name, X[name]) is not None:
                 raise CommandRefusal(f"it stores no labels for {name!r}.", _give_levels(name))
+            if labels and hasattr(self.ensemble, "knows"):  # CatBoost keeps hashes of some labels
+                seen = self.ensemble.knows(self.columns.index(name), labels)
+                labels = [label for label, known in zip(labels, seen, strict=True) if not known]
             if labels and (name in self.categories or not is_label(typed[name])):
                 self._caution(
                     f"does not list the labels of {name!r}, and treats {listed(labels)} as it "
@@ -233,7 +288,7 @@ class SavedModel:
             yield
         except (ValueError, TypeError, KeyError) as error:
             raise CommandRefusal(
-                f"{self.path} does not fit the table: {first_line(error)}",
+                f"{self.path} does not fit the table: {reason_of(error)}",
                 self._way_out(error, typed),
             ) from None
 

@@ -22,7 +22,7 @@ from proximum.types import Codes, Mask
 _PANDAS_MISSING = {"None", "#NA", "#N/A N/A", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN"}
 _PANDAS_MISSING |= {"-1.#QNAN"}
 _TRUTHS = {"true": True, "t": True, "false": False, "f": False}
-_MADE_UP = "a label that proximum made up"
+_MADE_UP_WORDS, _MADE_UP_NUMBER = "~made up by proximum~", 9_876_543
 _TRIAL_ROWS = 1_000
 
 LeafFinder = Callable[[pd.DataFrame], Codes]
@@ -36,18 +36,14 @@ class Matched(NamedTuple):
     respelled: dict[str, str]  # cells that differ from their label by more than padding
 
 
-def matched(cells: pd.Series, known: Sequence[Hashable], spelling: Spelling) -> Matched:
+def matched(cells: pd.Series, labels: Sequence[Hashable], spelling: Spelling) -> Matched:
     """The label that each cell means. One that is a label as written stays that label."""
-    labels = [label for label in known if not pd.isna(label)]
     are_words = any(isinstance(label, str) for label in labels)
     exact = {label for label in labels if isinstance(label, str)}
     by_text, by_likeness = defaultdict(list), defaultdict(list)
     for label in labels:
         by_text[as_text(label)].append(label)
         by_likeness[_likeness(as_text(label), Spelling())].append(label)
-    # scikit-learn's encoders keep None and NaN apart.
-    knows_only_none = [label for label in known if pd.isna(label)] == [None]
-    missing = None if knows_only_none else np.nan
 
     positions, distinct = pd.factorize(cells.astype(object))
     meanings: list[Any] = []
@@ -59,7 +55,7 @@ def matched(cells: pd.Series, known: Sequence[Hashable], spelling: Spelling) -> 
         if cell in exact:
             meanings.append(cell)
         elif not alike and _is_missing(text, spelling, among_words=are_words):
-            meanings.append(missing)
+            meanings.append(np.nan)
         elif alike := alike or by_likeness.get(_likeness(text, spelling)):
             if len(alike) > 1:
                 raise CommandRefusal(
@@ -74,9 +70,16 @@ def matched(cells: pd.Series, known: Sequence[Hashable], spelling: Spelling) -> 
             stranger = _written(cell) if are_words else _unseen_number(text, cells, spelling)
             meanings.append(stranger)
             unseen.append(stranger)
-    values = np.array([*meanings, missing], object)[positions]  # -1 where the file has no value
+    values = np.array([*meanings, np.nan], object)[positions]  # -1 where the file has no value
     column = pd.Series(values, cells.index, object, cells.name)
     return Matched(column if are_words else column.infer_objects(), unseen, respelled)
+
+
+def outside(cells: pd.Series, labels: Sequence[Hashable]) -> Mask:
+    """Which cells are neither empty nor, apart from padding, one of the labels."""
+    plain = {"", *map(as_text, labels)}
+    positions, distinct = pd.factorize(cells.astype(object))
+    return np.array([*(as_text(cell) not in plain for cell in distinct), False])[positions]
 
 
 def _likeness(text: str, spelling: Spelling) -> Hashable:
@@ -166,43 +169,46 @@ class Trial:
         except Exception:  # a pipeline's step can raise anything, and will again on the whole table
             return None
 
-    def leaves_if_unseen(self, name: str) -> Codes | None:
-        """The leaves if the column held a label that the model cannot know."""
-        dtype = "category" if self.X[name].dtype == "category" else object
-        return self.leaves({name: pd.Series(_MADE_UP, self.X.index, dtype)})
+    def leaves_if_unseen(self, name: str, like: pd.Series) -> Codes | None:
+        """The leaves if the column held a label, of the type of `like`, that no model knows."""
+        if like.dtype.kind in "iuf":
+            return self.leaves({name: pd.Series(_MADE_UP_NUMBER, self.X.index)})
+        dtype = "category" if like.dtype == "category" else object
+        return self.leaves({name: pd.Series(_MADE_UP_WORDS, self.X.index, dtype)})
 
-    def settle(self, options: dict[str, list[pd.Series]]) -> dict[str, list[str]]:
-        """Put into X the spelling of each column that the model knows; return what looks unseen."""
-        for rank in range(max(map(len, options.values()))):
+    def noticed(self, name: str, column: pd.Series) -> Mask:
+        """Which rows of the trial the model treats otherwise than if their label were made up."""
+        leaves = self.leaves({name: column})
+        if leaves is None:
+            return np.zeros(len(self.rows), bool)
+        if_unseen = self.leaves_if_unseen(name, column)
+        if if_unseen is None:  # the model refuses what it does not know, and has taken these
+            return np.ones(len(self.rows), bool)
+        differs: Mask = (leaves != if_unseen).any(axis=0)
+        return differs
+
+    def start(self, options: dict[str, list[pd.Series]]) -> bool:
+        """Put into X the first spellings that the model takes; return whether there were any."""
+        for rank in range(max(map(len, options.values()), default=1)):
             columns = {name: ways[min(rank, len(ways) - 1)] for name, ways in options.items()}
             if self.leaves(columns) is not None:
                 for name, column in columns.items():
                     self.X[name] = column
-                return {name: self._refine(name, ways) for name, ways in options.items()}
-        return {}
+                return True
+        return False
 
-    def _refine(self, name: str, ways: list[pd.Series]) -> list[str]:
+    def refine(self, name: str, ways: list[pd.Series]) -> list[str]:
         """Change a column's spelling where the model knows only another; return what it ignores."""
-        if (if_unseen := self.leaves_if_unseen(name)) is None:
-            return []  # the model refuses what it does not know, and has taken this spelling
-
-        def noticed(column: pd.Series) -> Mask:
-            leaves = self.leaves({name: column})
-            if leaves is None:
-                return np.zeros(len(self.rows), bool)
-            differs: Mask = (leaves != if_unseen).any(axis=0)
-            return differs
-
-        def shown(column: pd.Series) -> pd.Series:
-            return column.iloc[self.rows].astype(object).map(str)
-
-        known = noticed(self.X[name])
+        current, known = self.leaves({}), self.noticed(name, self.X[name])
         for other in ways:
-            changed = (shown(other) != shown(self.X[name])).to_numpy()
-            if changed.any() and not known[changed].any():
-                known_otherwise = noticed(other)
-                if known_otherwise[changed].any():
-                    self.X[name], known = other, known_otherwise
-        labels = shown(self.X[name])
-        present = self.X[name].iloc[self.rows].notna()
-        return sorted(set(labels[present]) - set(labels[known]))
+            if other.equals(self.X[name]) and not other.hasnans:  # to `equals`, None is NaN
+                continue
+            if known.all() or (leaves := self.leaves({name: other})) is None:
+                continue
+            if current is not None:
+                moved = (leaves != current).any(axis=0)
+                if not moved.any() or known[moved].any():
+                    continue
+            self.X[name], current, known = other, leaves, self.noticed(name, other)
+        labels = self.X[name].iloc[self.rows].astype(object)
+        return sorted(map(str, set(labels.dropna()) - set(labels[known])))

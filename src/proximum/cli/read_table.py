@@ -248,7 +248,7 @@ def typed_table(
     chosen = verbatim | set(labels)
     if padded := [name for name in frame if name not in chosen and _is_digits(frame[name])]:
         notes.append(f"Read as labels, not numbers, for their leading zeros: {listed(padded)}.")
-    markers = set()
+    markers: set[str] = set()
     for name, column in frame.items():
         markers.update(map(column_types.as_text, raw[name][column.isna()].dropna().unique()))
     if markers - {""}:

@@ -26,12 +26,6 @@ def worded(problem: BaseException) -> str:
     return f"{type(problem).__name__}: {problem}".removesuffix(": ")
 
 
-def first_line(error: BaseException) -> str:
-    """The start of an error's text, since other libraries go on with stacks and tables."""
-    text = error.reason if isinstance(error, Explained) else str(error)
-    return text.strip().partition("\n")[0] or type(error).__name__
-
-
 def say(line: str, *, err: bool = False) -> None:
     """Print one line, spelling out whatever would drive the terminal or not fit its encoding."""
     stream = sys.stderr if err else sys.stdout

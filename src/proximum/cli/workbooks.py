@@ -14,7 +14,8 @@ import python_calamine
 from proximum import runtime
 from proximum.cli.names import find
 from proximum.cli.request import Spelling
-from proximum.cli.terminal import CommandRefusal, first_line
+from proximum.cli.terminal import CommandRefusal
+from proximum.reporting.library_messages import reason_of
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _BYTES_PER_CELL = 25  # of a workbook once it is unpacked
@@ -51,7 +52,7 @@ def read_sheet(path: Path, spelling: Spelling) -> Sheet:
         return runtime.interruptible(lambda: _read_sheet(path, spelling))
     except (python_calamine.CalamineError, ElementTree.ParseError, zipfile.BadZipFile) as error:
         raise CommandRefusal(
-            f"{path} is not a workbook that can be read: {first_line(error)}"
+            f"{path} is not a workbook that can be read: {reason_of(error)}"
         ) from None
 
 
