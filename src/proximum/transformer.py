@@ -138,10 +138,14 @@ class ProximityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             fit_params["sample_weight"] = sample_weight
         with runtime.threads(self.n_jobs):
             model = _default_forest(y) if self.estimator is None else clone(self.estimator)
-            if not isinstance(model, FrozenEstimator):
+            is_frozen = isinstance(model, FrozenEstimator)
+            if not is_frozen:
                 _seed(model, self.random_state)
                 model.fit(X, y, **fit_params)
-            self.proximity_ = as_proximity(model, X, tree_weights=self.tree_weights)
+            # A model that was fitted just now has seen the columns in this order.
+            self.proximity_ = as_proximity(
+                model, X, tree_weights=self.tree_weights, check_rows=is_frozen
+            )
         self.estimator_ = model
         return self
 

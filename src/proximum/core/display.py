@@ -56,12 +56,15 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {plural or noun + 's'}"
 
 
+def format_number(value: float, digits: int = 4) -> str:
+    """Return a number to so many significant digits, or whole if it has more; "" if missing."""
+    if pd.isna(value):
+        return ""
+    if abs(value) >= 10**digits - 0.5:
+        return f"{value:,.0f}"
+    return f"{value:.{digits}g}"
+
+
 def _printable(table: pd.DataFrame) -> pd.DataFrame:
-    """Return the table with its numbers as short text."""
-
-    def cell(value: float) -> str:
-        if pd.isna(value):
-            return ""
-        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
-
-    return table.map(cell)
+    """Return the table with its numbers as short text. Text stays as it is."""
+    return table.map(lambda cell: cell if isinstance(cell, str) else format_number(cell))

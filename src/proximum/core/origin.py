@@ -35,8 +35,10 @@ class Origin:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Origin":
         """Return the origin that `dataclasses.asdict` turned into `saved`."""
-        repair = None if saved["repair"] is None else Repair(**saved["repair"])
-        return cls(**saved | {"repair": repair})
+        fields = dict(saved)
+        if saved["repair"] is not None:
+            fields["repair"] = Repair(**saved["repair"])
+        return cls(**fields)
 
     def facts(self) -> dict[str, str]:
         """Return the lines of a repr, by their headings."""

@@ -1,5 +1,6 @@
 """Turn a proximity into the versioned parts of a file or a pickle, and back."""
 
+import copy
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -119,10 +120,7 @@ def _notes_in(contents: parts.Contents, classes: list[Hashable] | None) -> Model
     outputs = None
     if contents.outputs is not None:
         outputs = RowOutputs(np.array(contents.outputs), contents.link or "unknown", classes)
-    records = [
-        record._make(None if array is None else np.array(array) for array in record)
-        for record in contents.records
-    ]
+    records = copy.deepcopy(contents.records)
     leaves, recorded_leaves = contents.recorded_leaves or contents.model_leaves, None
     if leaves is not None and records:
         recorded = leaves.of_trees(slice(len(records)))

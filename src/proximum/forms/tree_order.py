@@ -48,7 +48,7 @@ class TreeOrder(runtime.Resident):
             n_as_strong = 0
             for _ in range(_ROUNDS):
                 shuffles = rng.permuted(np.tile(given, (_SHUFFLES_PER_ROUND, 1)), axis=1)
-                n_as_strong += np.count_nonzero(evidence.strongest(shuffles) >= observed - 1e-9)
+                n_as_strong += int((evidence.strongest(shuffles) >= observed - 1e-9).sum())
                 if n_as_strong > 1:  # a forest nearly always leaves in the first round
                     return True
         return False

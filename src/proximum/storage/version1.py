@@ -47,7 +47,7 @@ def upgraded(header: Entry, arrays: dict[str, Array]) -> tuple[Entry, dict[str, 
     holds_all_leaves = form["type"] in ("counts", "tree_weighted", "leaf_weighted")
     if form["type"] == "leaf_weighted":
         form |= _as_kerf(form, parts, arrays, origin["weighted"])
-    contents = {
+    contents: Entry = {
         "type": "contents",
         "form": {"part": len(parts) - 1},
         "model_leaves": form["reference"] if holds_all_leaves and origin["fingerprint"] else None,
