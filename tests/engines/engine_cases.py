@@ -1,5 +1,6 @@
 """Every engine with its own way to the leaves, for the tests that run on all of them."""
 
+import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from functools import cache
@@ -265,7 +266,9 @@ def fit(name, form="frame", seed=0):
     model = clone(case.model).set_params(random_state=seed)
     if name.startswith("catboost") and form == "categorical":
         model.set_params(cat_features=["c", "e"])
-    return model.fit(table(form), target(case.target))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*`booster=dart` is deprecated")  # from XGBoost 3.4
+        return model.fit(table(form), target(case.target))
 
 
 fitted = cache(fit)

@@ -150,7 +150,7 @@ def test_split_points_are_those_of_unchanged_columns():
     "chosen",
     [
         ["c"],
-        pd.Index(["c"]),
+        pd.Index(["c"], dtype=object),
         [2],
         [-3],
         np.arange(5) == 2,

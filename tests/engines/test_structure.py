@@ -101,7 +101,7 @@ def test_leaves_change_only_across_split_points(name):
         assert_array_equal(cuts, np.sort(cuts))
         edges = np.concatenate([[-99], cuts, [99]])
         above = np.searchsorted(edges, X[:, j])
-        moved[:, j] = (edges[above - 1] + edges[above]) / 2
+        moved[:, j] = 0.4321 * edges[above - 1] + 0.5679 * edges[above]
     assert points
     assert_array_equal(ensemble.leaves(moved), ensemble.leaves(X))
 

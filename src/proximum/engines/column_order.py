@@ -25,8 +25,7 @@ _MANY_POINTS = 10  # fewer can all lie in a tail that these rows do not reach
 _SOME_POINTS = 3
 _MANY_VALUES = 6
 _LEFT_WRONG = 0.2  # the share of the contradictions that the other order may leave
-_SAME_SCALE = 2  # ratios of ranges
-_OTHER_SCALE = 30
+_OTHER_SCALE = 30  # a ratio of ranges
 _FAR = 2  # times the range of the values
 
 
@@ -85,8 +84,7 @@ class _Evidence:
         """For each column that is clearly out of place, the position where it fits."""
         poor = [j for j in self.points if self._misses(j, j)]
         wrong = [j for j in poor if self._contradicts(j, j)]
-        drifted = all(_may_have_drifted(self.values[j], self.points[j]) for j in wrong)
-        moves = self._reordered(wrong) if len(wrong) > 1 and not drifted else {}
+        moves = self._reordered(wrong) if len(wrong) > 1 else {}
         if not moves and len(wrong) <= 2:
             moves = self._swapped_with_flag(poor)
         return dict(sorted(moves.items()))
@@ -162,12 +160,6 @@ class _Evidence:
         return self._misses(column, place) and not _are_few_but_fitting(values, points)
 
 
-def _may_have_drifted(values: Floats, points: Floats) -> bool:
-    """Whether values are about as wide as some split points, and not far from them."""
-    narrow, wide = sorted([float(np.ptp(values)), float(np.ptp(points))])
-    return wide < _SAME_SCALE * narrow and _gap(values, points) < narrow / 4
-
-
 def _is_of_another_scale(values: Floats, points: Floats) -> bool:
     """Whether values are much wider or narrower than some split points, or far from them."""
     if len(points) < _SOME_POINTS:
@@ -182,10 +174,9 @@ def _is_of_another_scale(values: Floats, points: Floats) -> bool:
 def _n_parted(values: Floats, points: Floats) -> int:
     """How many neighbours among these sorted values have a split point between them."""
     # Engines differ on the side to which a value on the split point goes.
-    return max(
-        np.count_nonzero(np.diff(np.searchsorted(points, values, "left"))),
-        np.count_nonzero(np.diff(np.searchsorted(points, values, "right"))),
-    )
+    below = np.searchsorted(points, values, "left")
+    up_to = np.searchsorted(points, values, "right")
+    return int(max(np.count_nonzero(np.diff(below)), np.count_nonzero(np.diff(up_to))))
 
 
 def _gap(values: Floats, points: Floats) -> float:

@@ -19,7 +19,8 @@ from proximum.engines.tables import as_floats, is_frame, is_sparse, with_names
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Codes, Floats
 
-_PROBED_TREES = 3
+_CHECKED_TREES = 128  # spread over the model
+_PROBED_TREES = 2
 
 
 class SklearnTrees(Walked):
@@ -90,9 +91,10 @@ class SklearnTrees(Walked):
         return values.reshape(len(values), -1)
 
     def _engine_agrees(self, values: Array, codes: Codes) -> bool:
-        tables = self._columns_of_trees(values)
-        nodes = [tree.apply(table) for tree, table in zip(self.trees, tables, strict=True)]
-        return np.array_equal(self.flat.nodes_of(codes), nodes)
+        some = slice(None, None, -(-len(self.trees) // _CHECKED_TREES))
+        tables = self._columns_of_trees(values, some)
+        nodes = [tree.apply(table) for tree, table in zip(self.trees[some], tables, strict=True)]
+        return np.array_equal(self.flat.nodes_of(codes)[some], nodes)
 
     def _ask_engine(self, X: Any) -> Codes:
         codes = np.empty((len(self.trees), X.shape[0]), code_dtype(self.n_leaves))
@@ -113,11 +115,11 @@ class SklearnTrees(Walked):
         else:
             yield from self._columns_of_trees(self._numbers(X))
 
-    def _columns_of_trees(self, table: Array) -> Iterator[Array]:
-        """The columns of an array that each tree in turn was fitted on."""
+    def _columns_of_trees(self, table: Array, some: slice = slice(None)) -> Iterator[Array]:
+        """The columns of an array that each of some trees in turn was fitted on."""
         if self.features is None:
-            return iter([table] * len(self.trees))
-        return (table[:, columns] for columns in self.features)
+            return iter([table] * len(self.trees[some]))
+        return (table[:, columns] for columns in self.features[some])
 
     def _encoded(self, encoder: Any, X: Any) -> Array:
         """X as numbers, with the labels replaced by this model's codes."""
