@@ -322,6 +322,8 @@ class SavedModel:
             others = [name for name in self.columns if name not in self.categories]
             if suspects := [name for name in others if kind_of(typed[name]) in ("text", "date")]:
                 return f"Its columns that are not numbers here: {listed(suspects)}."
+            if gaps := [name for name in self.columns if typed[name].hasnans]:
+                return f"Its columns with missing values here: {listed(gaps)}."
         return ""
 
 

@@ -79,7 +79,8 @@ def outside(cells: pd.Series, labels: Sequence[Hashable]) -> Mask:
     """Which cells are neither empty nor, apart from padding, one of the labels."""
     plain = {"", *map(as_text, labels)}
     positions, distinct = pd.factorize(cells.astype(object))
-    return np.array([*(as_text(cell) not in plain for cell in distinct), False])[positions]
+    is_stray = [as_text(cell) not in plain for cell in distinct]
+    return np.asarray(np.take([*is_stray, False], positions), bool)
 
 
 def _likeness(text: str, spelling: Spelling) -> Hashable:
