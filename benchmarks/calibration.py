@@ -16,17 +16,29 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from lightgbm import LGBMClassifier
 from scipy.spatial.distance import pdist, squareform
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from threadpoolctl import threadpool_limits
 from tqdm import trange
 
 import proximum
 
 LEVEL = 0.05
-TRUE_NULL, POWER = (0.03, 0.07), (0.9, 1.0)
+TRUE_NULL, AT_MOST_LEVEL, POWER = (0.03, 0.07), (0.0, 0.07), (0.9, 1.0)
 ROWS, COLUMNS, TREES = 120, 5, 40
 ADDITIVE_ROWS = 40
+MODELS = {
+    "forest": partial(RandomForestClassifier, TREES),
+    "boosting": partial(HistGradientBoostingClassifier, max_iter=TREES),
+    "lightgbm": partial(
+        LGBMClassifier, n_estimators=TREES, subsample=0.7, subsample_freq=1, n_jobs=1, verbose=-1
+    ),
+}
 
 
 class Sample:
@@ -57,6 +69,7 @@ class Run:
         self.unrelated = [Sample(self.rng(f"unrelated {k}")) for k in range(3)]
         self.site = np.arange(ROWS) % 3
         self.by_site = [Sample(self.rng(f"site {k}"), self.site - 1.0) for k in range(2)]
+        self.fits = {}
 
     def rng(self, purpose):
         """A stream for each purpose, so that no result depends on which scenarios are chosen."""
@@ -80,6 +93,16 @@ class Run:
         rng = self.rng("noise")
         X, y = rng.normal(size=(ROWS, COLUMNS)), rng.integers(2, size=ROWS)
         return RandomForestClassifier(150, random_state=rng.integers(2**31)).fit(X, y), X, y
+
+    def fitted(self, model, signal):
+        """The proximity of ROWS training rows and as many held-out ones, with X and the labels."""
+        if (model, signal) not in self.fits:
+            rng = self.rng(f"fit {signal}")
+            X = rng.normal(size=(2 * ROWS, COLUMNS))
+            y = signal * (X[:, 0] + X[:, 1]) + rng.normal(size=2 * ROWS) > 0
+            fit = MODELS[model](random_state=int(rng.integers(2**31))).fit(X[:ROWS], y[:ROWS])
+            self.fits[model, signal] = proximum.as_proximity(fit, X), X, y
+        return self.fits[model, signal]
 
 
 def unrelated(run, rng, test, **options):
@@ -138,10 +161,33 @@ def null_term_in_strata(run, rng):
     return result.table.pvalue["null"]
 
 
-def training_outcome(run, rng, kind):
+def out_of_bag_outcome(run, rng):
     forest, X, y = run.fitted_to_noise
-    prox = proximum.as_proximity(forest, X, kind=kind)
+    prox = proximum.as_proximity(forest, X, kind="oob")
     return proximum.permanova(prox, y, rng=rng).table.pvalue["group"]
+
+
+TRAINING, HELD_OUT = slice(ROWS), slice(ROWS, None)
+HALF, MIXED = slice(ROWS // 2), slice(ROWS + ROWS // 4)
+TERMS = {
+    "outcome": lambda X, y, rng: y,
+    "random": lambda X, y, rng: rng.normal(size=len(y)),
+    "input": lambda X, y, rng: X[:, 0],
+    "proxy": lambda X, y, rng: X[:, 0] + X[:, 1] + rng.normal(size=len(y)) > 0,
+}
+
+
+def term_of_a_model(run, rng, model, *, signal=0.0, rows=TRAINING, term="outcome"):
+    prox, X, y = run.fitted(model, signal)
+    data = {"term": TERMS[term](X, y, rng)[rows]}
+    return proximum.permanova(prox.subset(rows), "~ term", data, rng=rng).table.pvalue["term"]
+
+
+def partial_power(run, rng):
+    """A = C + D + E and B = C + D + F, which still share D once C is removed."""
+    c, d, e, f = (-pdist(rng.normal(size=(ADDITIVE_ROWS, 2))) for _ in range(4))
+    a, b, c = (proximum.from_dissimilarity(-x) for x in (c + d + e, c + d + f, c))
+    return proximum.mantel_test(a, b, given=c, rng=rng).pvalue
 
 
 def refit(run, rng, *, reseed=True, permute=False, flipped=0.0):
@@ -159,6 +205,14 @@ class Scenario(NamedTuple):
     runs: int = 1000
 
 
+def by_model(name, target, **options):
+    """A scenario for each of the MODELS."""
+    return {
+        f"{name}-{model}": Scenario(partial(term_of_a_model, model=model, **options), target)
+        for model in MODELS
+    }
+
+
 SCENARIOS = {
     "mantel-pearson": Scenario(partial(unrelated, test=proximum.mantel_test)),
     "mantel-spearman": Scenario(partial(unrelated, test=proximum.mantel_test, method="spearman")),
@@ -171,19 +225,27 @@ SCENARIOS = {
         )
         for given, noise in product(["normal", "distances", "forest"], PAIRS)
     },
+    "partial-power": Scenario(partial_power, POWER),
+    "covariate": Scenario(shared_covariate, AT_MOST_LEVEL),
     "permanova-alone": Scenario(partial(null_term, terms="~ null")),
     "permanova-before-strong": Scenario(partial(null_term, terms="~ null + site")),
     "permanova-correlated": Scenario(partial(null_term, terms="~ null + site", copied=0.6)),
     "permanova-strata": Scenario(null_term_in_strata),
+    **by_model("outcome-inbag", AT_MOST_LEVEL),
+    **by_model("outcome-mixed", AT_MOST_LEVEL, rows=MIXED),
+    **by_model("outcome-half", AT_MOST_LEVEL, rows=HALF),
+    **by_model("outcome-held-out", TRUE_NULL, rows=HELD_OUT),
+    **by_model("outcome-held-out-power", POWER, signal=1.0, rows=HELD_OUT),
+    **by_model("term-random", TRUE_NULL, signal=1.0, term="random"),
+    **by_model("term-input", POWER, signal=1.0, term="input"),
+    **by_model("term-proxy", POWER, signal=1.0, term="proxy"),
     "protest": Scenario(partial(unrelated, test=proximum.protest)),
     "compare-reseed": Scenario(refit),
     "compare-permuted-columns": Scenario(partial(refit, reseed=False, permute=True)),
     "compare-flipped-labels": Scenario(partial(refit, flipped=0.1), POWER),
     "limit-sequential": Scenario(partial(null_term, terms="~ null + site", by="terms"), None),
-    "limit-covariate": Scenario(shared_covariate, None),
     "limit-covariate-strata": Scenario(partial(shared_covariate, band=4), None),
-    "limit-outcome-inbag": Scenario(partial(training_outcome, kind="inbag"), None),
-    "limit-outcome-oob": Scenario(partial(training_outcome, kind="oob"), None),
+    "limit-outcome-oob": Scenario(out_of_bag_outcome, None),
 }
 
 
@@ -200,16 +262,20 @@ def simulate(scenarios):
 
 def report(pvalues):
     """Print the table, and return whether every rate met its target."""
-    print("| Scenario | Runs | Rejected | Standard error | Target |\n|---|--:|--:|--:|---|")
+    print("| Scenario | Runs | Rejected | Standard error | Withheld | Target |")
+    print("|---|--:|--:|--:|--:|---|")
     all_met = True
     for name, found in pvalues.items():
-        if np.isnan(found).any():
-            raise ValueError(f"{name} gave no p-value in {np.isnan(found).sum()} runs.")
-        rate, target = np.mean(np.array(found) <= LEVEL), SCENARIOS[name].target
+        rate = np.mean(np.array(found) <= LEVEL)  # a withheld p-value, NaN, is no finding
         error = math.sqrt(rate * (1 - rate) / len(found))
-        met = target is None or target[0] <= rate <= target[1]
-        verdict = "{:.0%} to {:.0%}".format(*target) + ", **missed**" * (not met) if target else ""
-        print(f"| `{name}` | {len(found):,} | {rate:.1%} | {error:.1%} | {verdict or 'none'} |")
+        met, verdict = True, "none"
+        if SCENARIOS[name].target:
+            low, high = SCENARIOS[name].target
+            met, verdict = low <= rate <= high, f"{low:.0%} to {high:.0%}"
+        if not met:
+            verdict += ", **missed**"
+        figures = f"{len(found):,} | {rate:.1%} | {error:.1%} | {np.isnan(found).mean():.1%}"
+        print(f"| `{name}` | {figures} | {verdict} |")
         all_met &= met
     return all_met
 

@@ -73,7 +73,7 @@ def test_nystrom(r):
     found, expected = proximum.summary(low_rank), r.expected["nystrom_every_tenth_row"]
     same(found.diagonal_error, expected["diagonal_error"])
     same(found.mean, expected["pair_mean"])
-    same(proximum.cka(low_rank, r.a), expected["cka_with_a"])
+    same(proximum.cka(low_rank, r.a, debiased=False), expected["cka_with_a"])
 
 
 @pytest.mark.parametrize("name", ["iris", "gaussian", "births"])
@@ -104,10 +104,13 @@ def test_mantel(r, form):
 @every_form
 def test_alignment_and_protest(r, form):
     expected, a = r.expected["alignment"], form(r.a)
-    same(proximum.cka(a, r.b), expected["cka"])
-    same(proximum.cka(a, r.b, debiased=True), expected["cka_debiased"])
-    same(proximum.cka(a.to_numpy() ** 2, r.b.to_numpy() ** 2), expected["cka_of_squared_entries"])
-    same(proximum.rv_coefficient(a, r.b), expected["rv"])
+    same(proximum.cka(a, r.b, debiased=False), expected["cka"])
+    same(proximum.cka(a, r.b), expected["cka_debiased"])
+    same(
+        proximum.cka(a.to_numpy() ** 2, r.b.to_numpy() ** 2, debiased=False),
+        expected["cka_of_squared_entries"],
+    )
+    same(proximum.rv_coefficient(a, r.b, debiased=False), expected["rv"])
     same(proximum.protest(a, r.b, n_perm=9).statistic, r.expected["protest"])
 
 

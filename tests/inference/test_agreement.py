@@ -3,7 +3,7 @@
 import copy
 import json
 import pickle
-from itertools import combinations
+from itertools import combinations, permutations
 
 import naive
 import numpy as np
@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import spatial, stats
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
 
 import proximum
 from proximum import cka, from_leaves, n_trees_required, rv_coefficient, stability
@@ -49,21 +49,63 @@ makers = st.sampled_from(
 def test_alignments_equal_the_definition(make_a, make_b, seed):
     a, b = make_a(seed), make_b(seed + 1)
     A, B = a.to_numpy(), b.to_numpy()
-    assert_allclose(cka(a, b), cosine(naive.centred(A), naive.centred(B)), rtol=1e-11)
-    assert_allclose(cka(a, b, debiased=True), cosine(u_centred(A), u_centred(B)), rtol=1e-10)
-    assert_allclose(rv_coefficient(a, b), cosine(A, B), rtol=1e-11)
+    assert_allclose(
+        cka(a, b, debiased=False), cosine(naive.centred(A), naive.centred(B)), rtol=1e-11
+    )
+    assert_allclose(cka(a, b), cosine(u_centred(A), u_centred(B)), rtol=1e-10)
+    assert_allclose(rv_coefficient(a, b, debiased=False), cosine(A, B), rtol=1e-11)
+
+
+def beyond_chance(A, B):
+    mean = np.mean([cosine(A, B[np.ix_(o, o)]) for o in permutations(range(len(A)))])
+    return (cosine(A, B) - mean) / (1 - mean)
+
+
+@pytest.mark.parametrize("kind", ["inbag", "kerf"])
+@pytest.mark.parametrize("n", [3, 4, 6])
+def test_debiased_rv_removes_the_mean_over_all_relabellings(kind, n):
+    a, b = (forest(seed, kind, n=n, n_leaves=3) for seed in (0, 1))
+    assert_allclose(rv_coefficient(a, b), beyond_chance(a.to_numpy(), b.to_numpy()), rtol=1e-10)
+
+
+def test_debiased_rv_of_a_distance_is_centred():
+    a, b = (forest(seed, n=6, n_leaves=3) for seed in (0, 1))
+    distance = proximum.from_dissimilarity(proximum.as_dissimilarity(a))
+    expected = beyond_chance(naive.centred(a.to_numpy()), naive.centred(b.to_numpy()))
+    assert_allclose(rv_coefficient(distance, b), expected, rtol=1e-10)
+
+
+def test_cka_where_nothing_is_left_without_the_diagonal():
+    a, b = (forest(seed, n=3, n_leaves=3) for seed in (0, 1))
+    assert_allclose(cka(a, b), beyond_chance(*(naive.centred(p.to_numpy()) for p in (a, b))))
+    assert cka(np.eye(30), forest(0)) == rv_coefficient(np.eye(30), np.eye(30)) == 0
+
+
+def test_deep_forests_on_unrelated_data_are_not_alike():
+    rng, found = np.random.default_rng(0), []
+    for X, y in zip(rng.normal(size=(2, 200, 5)), rng.normal(size=(2, 200)), strict=True):
+        found.append(
+            proximum.as_proximity(
+                ExtraTreesRegressor(10, bootstrap=True, random_state=0).fit(X, y), X
+            )
+        )
+    assert cka(*found, debiased=False) > 0.6
+    agreements = cka(*found), rv_coefficient(*found), stability(found, statistic="cka").median
+    assert_allclose(agreements, 0, atol=0.03)
 
 
 def test_a_distance_stands_for_its_gower_matrix():
     a, b = forest(0), forest(1)
     distance = proximum.from_dissimilarity(proximum.as_dissimilarity(a))
-    assert_allclose([cka(distance, b), rv_coefficient(distance, b)], cka(a, b))
+    assert_allclose(cka(distance, b), cka(a, b))
+    assert_allclose(rv_coefficient(distance, b, debiased=False), cka(a, b, debiased=False))
 
 
 def test_sums_over_a_trillion_pairs_are_exact():
     rows = np.arange(1_500_000)
     halves, quarters = from_leaves(rows % 2), from_leaves(rows % 4)
-    assert_allclose([cka(halves, quarters), rv_coefficient(halves, quarters)], [3**-0.5, 2**-0.5])
+    assert_allclose(cka(halves, quarters, debiased=False), 3**-0.5)
+    assert_allclose(rv_coefficient(halves, quarters, debiased=False), 2**-0.5)
 
 
 @pytest.mark.parametrize("statistic", [cka, rv_coefficient])

@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import permutations
 
 import naive
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata
 from skbio.stats.distance import mantel as skbio_mantel
+from sklearn.ensemble import RandomForestRegressor
 
 import proximum
 from proximum import from_dissimilarity, from_leaves, from_matrix, mantel_test
@@ -61,7 +63,9 @@ def test_statistic_and_null_equal_the_definition(kind_a, kind_b, kind_c, method,
     inputs = [forest(seed + k, kind) for k, kind in enumerate([kind_a, kind_b, kind_c]) if kind]
     a, b, *rest = (prox.to_numpy() for prox in inputs)
     third = inputs[2] if kind_c else None
-    result = mantel_test(*inputs[:2], given=third, method=method, n_perm=7, rng=seed)
+    # One stratum permutes as none does, and has a null whatever `given` leaves behind.
+    strata = np.zeros(30) if kind_c else None
+    result = mantel_test(*inputs[:2], given=third, method=method, n_perm=7, strata=strata, rng=seed)
     orders = Relabellings(30, 7, seed).draw(slice(0, 7))
     assert_allclose(result.statistic, naive_r([a, b, *rest], method), atol=1e-12)
     if rest:
@@ -80,8 +84,8 @@ def test_one_seed_gives_one_null_on_every_form_and_setting(method, kind, partial
 
     def run(a, b, c, **settings):
         with proximum.config(**settings):
-            third = c if partial else None
-            return mantel_test(a, b, given=third, method=method, n_perm=70, rng=1)
+            third = {"given": c, "strata": np.zeros(700)} if partial else {}
+            return mantel_test(a, b, **third, method=method, n_perm=70, rng=1)
 
     first = run(*inputs)
     others = [
@@ -129,7 +133,51 @@ def test_partial():
     a, b, c = map(from_dissimilarity, (A, B, C))
     result = mantel_test(a, b, given=c)
     assert round(result.statistic, 6) == 0.933826
-    assert "strata" in repr(result)
+    assert "Partial" in repr(result)
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman"])
+@pytest.mark.parametrize("kind", ["inbag", "oob"])
+def test_forests_that_share_only_the_covariate_get_no_pvalue(method, kind):
+    rng, sides = np.random.default_rng(0), []
+    shared = rng.normal(size=120)
+    for seed in (0, 1):
+        X = np.column_stack([shared, rng.normal(size=(120, 2))])
+        model = RandomForestRegressor(30, random_state=seed).fit(X, shared + rng.normal(size=120))
+        sides.append(proximum.as_proximity(model, X, kind=kind))
+    apart = pdist(shared[:, None])
+    for third in (from_dissimilarity(apart), apart.max() - squareform(apart)):
+        result = mantel_test(*sides, given=third, method=method, rng=0)
+        assert np.isnan(result.pvalue)
+        assert "`strata`" in repr(result)
+    bands = shared.argsort().argsort() // 4
+    assert mantel_test(*sides, given=third, strata=bands, n_perm=19, rng=0).pvalue > 0
+
+
+@pytest.mark.parametrize("has_ties", [False, True])
+def test_additive_matrices_keep_their_pvalue(has_ties):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        c, d, e, f = (pdist(rng.normal(size=(40, 2))) for _ in range(4))
+        c = c.round() if has_ties else c
+        a, b, c = map(from_dissimilarity, (c + d + e, c + d + f, c))
+        assert mantel_test(a, b, given=c, n_perm=19, rng=0).pvalue == 0.05
+
+
+@pytest.mark.parametrize("n", [2400, 3000])
+def test_spearman_stays_within_the_memory_budget(n):
+    rng = np.random.default_rng(0)
+    a, b = (from_dissimilarity(pdist(rng.normal(size=(n, 2)))) for _ in range(2))
+    mantel_test(a.subset(slice(300)), b.subset(slice(300)), method="spearman", n_perm=1)  # compiles
+    tracemalloc.start()
+    try:
+        with proximum.config(memory="200 MB", n_jobs=2):
+            result = mantel_test(a, b, method="spearman", n_perm=1, rng=0)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 200e6
+    assert abs(result.statistic) < 0.05
 
 
 @pytest.mark.parametrize("method", ["pearson", "spearman"])

@@ -133,6 +133,23 @@ def test_a_term_that_strata_hold_still_is_not_tested():
     result = permanova(forest(), "~ a + c", data, strata=data.a, n_perm=9)
     assert result.table["pvalue"].isna().tolist() == [True, False, True, True]
     assert "No permutation moves 'a'" in repr(result)
+    assert "one row of each subject" in " ".join(repr(result).split())
+
+
+@pytest.mark.parametrize("dtype", [bool, "boolean", object, "category"])
+@pytest.mark.parametrize("formula", ["~ {}/a", "~ {}:c", "~ 0 + {}:a", "~ {} * c"])
+def test_a_boolean_is_coded_as_its_text_twin(dtype, formula):
+    prox, data = forest(), table_of(30)
+    data["flag"] = (data.b == "1").astype(dtype)
+    expected = permanova(prox, formula.format("b"), data, n_perm=0).table
+    for spelling in ("flag", "I(b == '1')"):
+        assert_allclose(permanova(prox, formula.format(spelling), data, n_perm=0).table, expected)
+
+
+def test_a_boolean_is_still_a_number_in_code():
+    prox, data = forest(), table_of(30).eval("flag = b == '1'").eval("product = flag * c")
+    found, expected = (permanova(prox, f, data, n_perm=0) for f in ("~ I(flag * c)", "~ product"))
+    assert_allclose(found.table, expected.table)
 
 
 def test_tables_and_columns_as_users_have_them():

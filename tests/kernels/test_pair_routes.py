@@ -100,3 +100,10 @@ def test_histograms_count_the_pairs_that_all_forms_define(skip_zeros, monkeypatc
         levels, counts = np.unique(naive.pairs(P)[defined], return_counts=True)
         assert_array_equal(found.levels / prox._form.divisor, levels)
         assert_array_equal(found.counts, counts)
+
+
+def test_histograms_merge_range_by_range(monkeypatch):
+    monkeypatch.setattr(pairs, "_VALUES_AT_ONCE", 256)
+    samples = np.random.default_rng(0).integers(-3000, 3000, (5, 4000)) / 8
+    parts = [pairs.Histogram(*np.unique(sample, return_counts=True)) for sample in samples]
+    assert_array_equal(pairs.merged(parts), np.unique(samples, return_counts=True))

@@ -6,7 +6,7 @@ on the rows show. The rows and the outcome of the fit match them better, since t
 docs/methods.md has the argument, and benchmarks/calibration.py measures the limits chosen here.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -66,13 +66,17 @@ class _Variable(NamedTuple):
     is_classes: bool
 
     @classmethod
-    def of(cls, values: pd.Series) -> "_Variable":
-        """Return values that are not missing as classes or as numbers."""
+    def readings(cls, values: pd.Series) -> list["_Variable"]:
+        """Return complete values as classes, as numbers or as both; none if they are constant."""
         codes, levels = pd.factorize(values)
-        if len(levels) > _FEW_VALUES and (numbers := values.infer_objects()).dtype.kind in "iuf":
-            finite = np.nan_to_num(numbers.to_numpy(np.float64))
-            return cls(finite / np.abs(finite).max(), is_classes=False)
-        return cls(codes, is_classes=True)
+        if len(levels) < 2:
+            return []
+        classes, numbers = cls(codes, is_classes=True), values.infer_objects()
+        if len(levels) <= _FEW_VALUES or numbers.dtype.kind not in "iuf":
+            return [classes]
+        finite = np.nan_to_num(numbers.to_numpy(np.float64))
+        as_numbers = cls(finite / np.abs(finite).max(), is_classes=False)
+        return [as_numbers, classes] if len(levels) <= len(values) / 5 else [as_numbers]
 
     def scores(self, fit: Floats) -> list[Floats]:
         """Return the centred numbers that the variable may stand for, in a model with this fit."""
@@ -106,18 +110,18 @@ class FirstTrees:
     """The leaves of some rows in a model's first trees, tree by row, and what those trees noted."""
 
     def __init__(
-        self, codes: Array, records: Sequence[LeafRecord], has_two_classes: Callable[[], bool]
+        self, codes: Array, records: Sequence[LeafRecord], count_classes: Callable[[], int | None]
     ) -> None:
         self.codes, self.records, self.n = codes, records, codes.shape[1]
-        self.has_two_classes = has_two_classes  # reads every tree, so it is asked only in doubt
+        self.count_classes = count_classes  # reads every tree, so it is asked only in doubt
 
     @classmethod
     def of(cls, prox: Proximity) -> "FirstTrees":
         """Return the first trees of a proximity's model; none if it has no record."""
-        has_two_classes = partial(_has_two_classes, prox)
+        count_classes = partial(_count_classes, prox)
         if (leaves := prox._recorded_leaves()) is None:
-            return cls(np.empty((0, len(prox)), np.uint8), [], has_two_classes)
-        return cls(leaves.codes, prox._leaf_records(), has_two_classes)
+            return cls(np.empty((0, len(prox)), np.uint8), [], count_classes)
+        return cls(leaves.codes, prox._leaf_records(), count_classes)
 
     @property
     def has_values(self) -> bool:
@@ -134,15 +138,13 @@ class FirstTrees:
         if not self.has_values:
             return False
         if not (known := values.notna().to_numpy()).all():
-            rest = FirstTrees(self.codes[:, known], self.records, self.has_two_classes)
+            rest = FirstTrees(self.codes[:, known], self.records, self.count_classes)
             return rest.show_outcome(values[known])
-        variable = _Variable.of(values)
-        if self.n < 4 or not np.ptp(variable.values):
-            return False
         return any(
             self._is_related(trees, variable)
             and self._could_be_training_rows()
             and (self._is_memorised(trees, variable) or self._is_averaged(trees, variable))
+            for variable in _Variable.readings(values)
             for trees in self._trees_by_output
         )
 
@@ -217,7 +219,15 @@ class FirstTrees:
         by_lag = np.array([likeness.diagonal(lag).mean() for lag in range(1, len(trees))])
         alike = np.flatnonzero(by_lag > max(0.4 * by_lag.max(), 0.03))
         period = alike[0] + 1 if len(alike) else len(trees)
-        return [trees[first::period] for first in range(min(period, _MOST_OUTPUTS))]
+        if period == 1:
+            return [trees]
+        # Trees on small subsamples of noise can be unlike each other too, so ask the model.
+        n_classes = self.count_classes()
+        if n_classes == 2:
+            return [trees]
+        period = n_classes or period
+        by_output = [trees[first::period] for first in range(min(period, len(trees)))]
+        return by_output if n_classes else [trees, *by_output]
 
     def _fit(self, trees: tuple[int, ...]) -> Floats:
         """Return the mean over the trees of each row's values."""
@@ -260,10 +270,9 @@ class FirstTrees:
         misfit = np.square(target - decided).sum()
         total = np.square(target - target.mean(axis=0)).sum()
         spread = np.mean([np.square(by_verdict[own[rows]] - decided).sum() for own in verdicts])
-        if is_classifier:
+        allowed = 0.3 * spread
+        if is_classifier:  # held-out rows among the others cannot be told apart, and may be wrong
             allowed = 1.2 * spread + self._surplus_share() * total
-        else:
-            allowed = 0.3 * spread
         return bool(total > 0 and misfit <= min(allowed + _ROUNDING * total, 0.6 * total))
 
     def _has_pure_leaves(self, tree: int) -> bool:
@@ -296,65 +305,83 @@ class FirstTrees:
 
     def _is_averaged(self, trees: tuple[int, ...], variable: _Variable) -> bool:
         """Return whether the leaf values are the variable's leaf means, sampling noise and all."""
-        # More trees average more of their subsamples away, but a booster's values stay linear in
-        # the outcome only for its first few.
-        choices = [trees, trees[:_LINEAR_TREES]] if len(trees) > _LINEAR_TREES else [trees]
-        return any(self._is_close(self._mean_misfit(some, variable), variable) for some in choices)
+        if variable.is_classes and variable.values.max() > max(_FEW_VALUES, self.n**0.5):
+            return False  # scores for so many classes could copy any fit
+        misfits = self._mean_misfits(trees, variable)
+        if any(self._is_close(misfit, variable) for misfit in misfits):
+            return True
+        # Other losses are linear only in a booster's first few trees. Those have few leaves, so a
+        # second look at them needs strong evidence.
+        misfits = self._mean_misfits(trees[:_LINEAR_TREES], variable)
+        return any(misfit.chance < 0.01 and self._is_close(misfit, variable) for misfit in misfits)
 
     def _is_close(self, misfit: _Misfit, variable: _Variable) -> bool:
         """Return whether the leaf means miss the record by no more than the outcome's would."""
         counts = self._count_misfit
         if counts is None:
             return misfit.ratio < 0.5 and misfit.chance < 0.01
-        if misfit.ratio > 0.9 or misfit.chance > _CH or misfit.chance * counts.chance > _JOINT:
+        if misfit.ratio > 0.9 or misfit.chance > 0.4 or misfit.chance * counts.chance > 0.04:
             return False
         # In a subset, a mixture or a subsample the outcome misses the record as the rows do.
-        most = _BASE + _SLOPE * counts.ratio
+        most = 0.2 + 1.25 * counts.ratio
         if misfit.ratio < most:
             return True
         # Bands keep only a part of a number's variance: 2/π, for the halves of a normal one.
-        is_within_bands = variable.is_classes and misfit.ratio < most + _BAND
-        return is_within_bands and not self.has_two_classes()
+        if not variable.is_classes or misfit.ratio > most + 0.4:
+            return False
+        n_classes = self.count_classes()
+        return n_classes is None or variable.values.max() + 1 < n_classes
 
-    def _mean_misfit(self, trees: tuple[int, ...], variable: _Variable) -> _Misfit:
-        """Return how far the variable's leaf means are from a linear function of the record."""
+    def _mean_misfits(self, trees: tuple[int, ...], variable: _Variable) -> Iterator[_Misfit]:
+        """Yield how far the variable's leaf means are from the record, for each reading of both."""
         leaves = _Membership(self.codes[list(trees)], [len(self._leaf_values[t]) for t in trees])
-        # A boosted tree is fitted to what the trees before it left, so their sum is a predictor.
-        so_far = self._row_values(trees[0]).copy()
-        before = np.zeros_like(so_far)
-        for tree in trees[1:]:
-            codes = self.codes[tree]
-            before += _means_by(codes, so_far)[codes]
-            so_far += self._row_values(tree)
-        predictors = np.column_stack([so_far, before])
-        predictors -= predictors.mean(axis=0)
-        inverse = np.linalg.pinv(predictors.T @ predictors, rtol=1e-10, hermitian=True)
         own_weight = (1 / leaves.counts[leaves.slots]).mean(axis=0)
-
-        found = []
-        for score in variable.scores(so_far):
+        fit = self._fit(trees)
+        for score in variable.scores(fit):
             score = score[:, None] / (np.abs(score).max() or 1)
             means = leaves.smoothed(score)
             # A row pulls its leaf's mean towards itself, which hides some of its deviation.
             deviations = (score - means) / np.sqrt((1 - own_weight).clip(0.05))[:, None]
-            left = np.column_stack([means, leaves.smoothed(deviations * self._signs)])
-            left -= left.mean(axis=0)
-            left -= predictors @ (inverse @ (predictors.T @ left))
-            squares = np.einsum("ij,ij->j", left, left)
-            found.append(_Misfit.among(float(squares[0]), squares[1:]))
-        return min(found)
+            columns = np.column_stack([means, leaves.smoothed(deviations * self._signs)])
+            columns -= columns.mean(axis=0)
+            yield _unexplained(columns, self._predictors(trees, None))
+            if variable.is_classes and fit.shape[1] == 1:
+                favoured_share = np.mean(score == score.max())
+                yield _unexplained(columns, self._predictors(trees, favoured_share))
+
+    def _predictors(self, trees: tuple[int, ...], class_share: float | None) -> Floats:
+        """Return columns in which the outcome's leaf means, averaged over the trees, are linear.
+
+        A booster's leaf takes a Newton step: the mean outcome is the prediction so far, plus the
+        value times the curvature of the loss and its penalty. The loss is the squared error or,
+        given the share of the class that the trees predict, the logistic one. A forest's leaf
+        holds the mean itself, which is the first case without a prediction so far.
+        """
+        so_far = np.zeros_like(self._row_values(trees[0]))
+        predictions, steps, penalties = (np.zeros_like(so_far) for _ in range(3))
+        for tree in trees:
+            codes, values = self.codes[tree], self._row_values(tree)
+            if tree == trees[0]:
+                values -= values.mean(axis=0)  # some engines put the intercept there
+            if class_share is None:
+                predictions += _means_by(codes, so_far)[codes]
+                steps += values
+            else:
+                chances = special.expit(special.logit(class_share) + so_far)
+                predictions += _means_by(codes, chances)[codes]
+                steps += values * _means_by(codes, chances * (1 - chances))[codes]
+            penalties += values / np.bincount(codes)[codes, None]
+            so_far += values
+        return np.column_stack([predictions, steps, penalties])
 
 
-_BASE, _SLOPE, _BAND, _CH, _JOINT = 0.3, 0.8, 0.3, 0.4, 0.05
-
-
-def _has_two_classes(prox: Proximity) -> bool:
-    """Return whether the model is known to be a classifier of two classes."""
+def _count_classes(prox: Proximity) -> int | None:
+    """Return the number of the model's classes; None unless it is known to be a classifier."""
     try:
         outputs = prox._outputs()
     except MemoryRefusal:
-        return False
-    return outputs is not None and outputs.classes is not None and len(outputs.classes) == 2
+        return None
+    return None if outputs is None or outputs.classes is None else len(outputs.classes)
 
 
 def _as_counts(sizes: Floats) -> Floats | None:
@@ -365,6 +392,16 @@ def _as_counts(sizes: Floats) -> Floats | None:
     trials = np.outer(np.arange(1, 500), np.unique(relative)[:32])
     fitting = np.flatnonzero(np.isclose(trials, np.rint(trials), 2e-6, 0).all(axis=1))
     return np.rint(relative * (fitting[0] + 1)) if len(fitting) else None
+
+
+def _unexplained(columns: Floats, predictors: Floats) -> _Misfit:
+    """Return what the predictors leave of the first centred column, against the other columns."""
+    predictors = predictors - predictors.mean(axis=0)
+    predictors /= np.linalg.norm(predictors, axis=0).clip(_ROUNDING**2)
+    inverse = np.linalg.pinv(predictors.T @ predictors, rtol=1e-10, hermitian=True)
+    left = columns - predictors @ (inverse @ (predictors.T @ columns))
+    squares = np.einsum("ij,ij->j", left, left)
+    return _Misfit.among(float(squares[0]), squares[1:])
 
 
 def _means_by(codes: Array, columns: Floats, n_codes: int = 0) -> Floats:

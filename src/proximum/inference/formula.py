@@ -3,6 +3,7 @@
 import difflib
 import re
 import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,50 +12,76 @@ from scipy import linalg
 
 from proximum import runtime
 from proximum.core.row_matching import RowMatcher
-from proximum.types import Floats
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import ByRow, Floats, Rows, Table
 
-_NO_RESIDUAL = (
-    "The terms leave no residual degrees of freedom: they can fit all {n:,} rows exactly. "
-    "Drop a term or merge levels."
-)
+_BYTES_PER_CELL = 48  # of the design, with its copies and bases
 
 
 class Term(NamedTuple):
+    """One term of a design."""
+
     name: str
     factors: frozenset[str]
     columns: Floats
-    is_coded: bool = False  # one column that numbers the levels of a factor
+    sources: dict[str, pd.Series]  # the columns of the data that it is made from
+    is_coded: bool = False  # `columns` is one column that numbers the levels of a factor
 
     def matrix(self) -> Floats:
+        """Return the term's columns in the design, with indicators for a factor."""
         if not self.is_coded:
             return self.columns
         n_levels = int(self.columns.max()) + 1
-        _check_width(len(self.columns), n_levels - 1, n_levels)
+        _check_width(len(self.columns), n_levels - 1)
         return np.equal(self.columns, np.arange(1, n_levels)).astype(np.float64)
 
+    def values(self) -> pd.Series:
+        """Return the term as one variable: its only column, or else its distinct rows."""
+        if self.columns.shape[1] == 1:
+            return pd.Series(self.columns[:, 0])
+        return pd.Series(distinct_rows([self]), dtype="category")
 
-def terms_of(terms: Any, data: Any, matcher: RowMatcher) -> list[Term]:
+
+def terms_of(
+    terms: str | ByRow, data: Table | Mapping[str, ByRow] | None, matcher: RowMatcher
+) -> list[Term]:
+    """Return the terms of a formula on `data`, or the one factor of a vector of groups."""
     if isinstance(terms, str):
         if data is None:
-            raise ValueError(f"The formula {terms!r} needs `data`, a table with those columns.")
+            raise ValueRefusal(
+                f"The formula {terms!r} needs `data`.", "Give a table with those columns."
+            )
         return _from_formula(terms, matcher.table(data, "data"))
     if data is not None:
-        raise ValueError(
-            "`data` goes with a formula such as '~ a + b', not with a vector of groups."
+        raise ValueRefusal(
+            "`data` goes with a formula such as '~ a + b', not with a vector of groups.",
+            "Leave it out, or give a formula.",
         )
     name = getattr(terms, "name", None)
     groups = matcher.vector(terms, "terms", missing_ok=False)
     return [_factor("group" if name in (None, "") else str(name), groups)]
 
 
+def distinct_rows(design: list[Term]) -> Rows:
+    """Return a number for each row, the same for rows that agree in every term."""
+    classes = np.zeros(len(design[0].columns), np.int64)
+    for term in design:
+        for column in term.columns.T:
+            codes, levels = pd.factorize(column)
+            classes = pd.factorize(classes * len(levels) + codes)[0].astype(np.int64)
+    return classes
+
+
 def _factor(name: str, groups: pd.Series) -> Term:
+    """Return the term that has a level for each of the groups."""
     codes, levels = pd.factorize(groups)
     require_residual(len(codes), len(levels) - 1)
-    return Term(name, frozenset(), codes[:, None].astype(np.float64), is_coded=True)
+    columns = codes[:, None].astype(np.float64)
+    return Term(name, frozenset(), columns, sources={name: groups}, is_coded=True)
 
 
 def basis(columns: Floats, beyond: Floats | None = None) -> Floats:
-    """Orthonormal columns for the span of columns of about unit length, less that of `beyond`."""
+    """Return a basis of the span of columns of about unit length, less that of `beyond`."""
     if beyond is not None:
         for _ in range(2):  # the second pass removes the rounding of the first
             columns = columns - beyond @ (beyond.T @ columns)
@@ -66,7 +93,7 @@ def basis(columns: Floats, beyond: Floats | None = None) -> Floats:
 
 
 def standardised(columns: Floats) -> Floats:
-    """Centred columns of unit length, without the constant ones."""
+    """Return centred columns of unit length, without the constant ones."""
     varying = columns[:, np.ptp(columns, axis=0) > 1e-14 * np.abs(columns).max(axis=0, initial=0)]
     for _ in range(2):
         varying = varying - varying.mean(axis=0)
@@ -75,91 +102,127 @@ def standardised(columns: Floats) -> Floats:
 
 
 def require_residual(n: int, df_model: int) -> None:
+    """Refuse a model that can fit all `n` rows exactly."""
     if df_model >= n - 1:
-        raise ValueError(_NO_RESIDUAL.format(n=n))
+        raise ValueRefusal(
+            f"The terms leave no residual degrees of freedom: they can fit all {n:,} rows exactly.",
+            "Drop a term or merge levels.",
+        )
 
 
-def _check_width(n: int, n_columns: int, most_levels: int) -> None:
-    require_residual(n, most_levels - 1)
+def _check_width(n: int, n_columns: int) -> None:
+    """Refuse a wide design that the memory budget does not hold."""
     if n_columns > 16:
         job = f"A design with {n_columns:,} columns"
-        runtime.require_memory(48 * n * n_columns, job, "Merge rare levels")
+        runtime.require_memory(_BYTES_PER_CELL * n * n_columns, job, "Merge rare levels")
 
 
 def _from_formula(text: str, data: pd.DataFrame) -> list[Term]:
+    """Return the terms of a formula, without the intercept."""
     import formulaic
     from formulaic.errors import DataMismatchWarning, FormulaicError
 
     if "1" in map(str, data.columns) and re.search(r"`1`|(?<![\w)])\.(?!\w)", text):
-        raise ValueError("A formula reads a column named 1 as the intercept. Rename that column.")
+        raise ValueRefusal(
+            "A formula reads a column named 1 as the intercept.", "Rename that column."
+        )
     try:
         available = {"__formulaic_variables_available__": [*map(str, data.columns)]}
         formula = formulaic.Formula(text, _context=available)
         if not isinstance(formula, formulaic.SimpleFormula):
-            raise ValueError(
-                f"The proximity is the response, so the formula has one side only: '~ a + b', "
-                f"not {text!r}."
+            raise ValueRefusal(
+                f"The proximity is the response, so a formula has one side only, unlike {text!r}.",
+                "Write it as '~ a + b'.",
             )
         used = _used_columns(formula, data)
         named = [factor.expr for term in formula if term.degree for factor in term.factors]
         if named == list(used.columns[:1]) and used.dtypes.tolist() == ["category"]:
-            return [_factor(named[0], used[named[0]])]
+            return [_factor(named[0], used[named[0]])]  # it needs no column for each level
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("error", DataMismatchWarning)
-            # An empty context: the formula sees the columns and formulaic's transforms alone.
-            matrix = formula.get_model_matrix(used, context={}, na_action="raise", output="sparse")
+            matrix = _model_matrix(formula, used)
     except (FormulaicError, DataMismatchWarning, SyntaxError, IndexError) as error:
         reason = str(error).splitlines()[0]
-        raise ValueError(f"The formula {text!r} cannot be used: {reason}") from error
-    _check_width(len(data), matrix.shape[1], 0)
+        raise ValueRefusal(f"The formula {text!r} cannot be used: {reason}") from error
+
+    require_residual(len(data), 0)
+    _check_width(len(data), matrix.shape[1])
     columns, found = matrix.toarray().astype(np.float64), []
     for term, places in matrix.model_spec.term_indices.items():
-        if term.degree:
-            factors = [factor.expr for factor in term.factors]
-            found.append(Term(":".join(factors), frozenset(factors), columns[:, places]))
-            if not np.isfinite(found[-1].columns).all():
-                raise ValueError(f"The term {found[-1].name!r} is not finite in every row.")
+        if not term.degree:
+            continue
+        factors = [factor.expr for factor in term.factors]
+        name, own = ":".join(factors), columns[:, places]
+        if not np.isfinite(own).all():
+            raise ValueRefusal(
+                f"The term {name!r} is not finite in every row.",
+                "Change it, or leave those rows out with subset().",
+            )
+        sources = {column: used[column] for column in used if _reads(term.factors, column)}
+        found.append(Term(name, frozenset(factors), own, sources))
     if not found:
-        raise ValueError(f"The formula {text!r} has no term. Name a column, as in '~ a + b'.")
+        raise ValueRefusal(f"The formula {text!r} has no term.", "Name a column, as in '~ a + b'.")
     return found
 
 
+def _model_matrix(formula: Any, data: pd.DataFrame) -> Any:
+    """Return formulaic's sparse model matrix, in which whatever is true or false is a factor."""
+    from formulaic.materializers import PandasMaterializer
+
+    # A column must stay boolean for code such as I(flag * x), and I(x > 0) is in no column. So
+    # the choice is made where formulaic makes it, once each factor has been evaluated.
+    class BooleansAsFactors(PandasMaterializer):
+        INTERFACE_EXPLICIT_OVERRIDES = False  # or it demands a decorator from a further package
+
+        def _is_categorical(self, values: Any) -> bool:
+            return pd.api.types.is_bool_dtype(values) or super()._is_categorical(values)
+
+    # An empty context: the formula sees the columns and formulaic's transforms alone.
+    materializer = BooleansAsFactors(data, context={})
+    return materializer.get_model_matrix(formula, na_action="raise", output="sparse")
+
+
 def _used_columns(formula: Any, data: pd.DataFrame) -> pd.DataFrame:
-    """The columns that the formula can refer to, each as numbers or as categories."""
+    """Return the columns that the formula can refer to, ready for it."""
     names = [*map(str, data.columns)]
     factors = [factor for term in formula for factor in term.factors]
     wanted = {factor.expr for factor in factors if factor.eval_method.value == "lookup"}
     if unknown := sorted(wanted - {*names}):
         near = difflib.get_close_matches(unknown[0], names, 1)
         hint = f"Did you mean {near[0]!r}?" if near else f"Its columns include {names[:8]}."
-        raise ValueError(f"The formula names {unknown[0]!r}, which `data` does not have. {hint}")
-    code = [factor.expr for factor in factors if factor.eval_method.value == "python"]
+        raise ValueRefusal(f"The formula names {unknown[0]!r}, which `data` does not have.", hint)
     used = {}
     for name, (_, column) in zip(names, data.items(), strict=True):
-        if name in wanted or any(_mentions(expression, name) for expression in code):
+        if _reads(factors, name):
             if name in used:
-                raise ValueError(f"`data` has several columns named {name!r}. Rename one.")
+                raise ValueRefusal(f"`data` has several columns named {name!r}.", "Rename one.")
             used[name] = _as_variable(name, column)
     return pd.DataFrame(used, index=data.index)
 
 
-def _mentions(expression: str, name: str) -> bool:
-    return re.search(rf"(?<![\w.]){re.escape(name)}(?![\w(])", expression) is not None
+def _reads(factors: Iterable[Any], name: str) -> bool:
+    """Return whether any of formulaic's factors is this column, or is code that mentions it."""
+    mention = rf"(?<![\w.]){re.escape(name)}(?![\w(])"
+    for factor in factors:
+        if factor.eval_method.value == "lookup" and factor.expr == name:
+            return True
+        if factor.eval_method.value == "python" and re.search(mention, factor.expr):
+            return True
+    return False
 
 
 def _as_variable(name: str, column: pd.Series) -> pd.Series:
+    """Return a column as numbers, as booleans or as categories."""
     if n_missing := int(column.isna().sum()):
-        raise ValueError(
-            f"The column {name!r} is missing in {n_missing:,} of {len(column):,} rows. "
-            "Fill those in, or leave them out with subset()."
+        raise ValueRefusal(
+            f"The column {name!r} is missing in {n_missing:,} of {len(column):,} rows.",
+            "Fill those in, or leave them out with subset().",
         )
     held = "categorical" if column.dtype == "category" else pd.api.types.infer_dtype(column)
-    if held in ("date", "datetime", "period"):
-        column = pd.Series(
-            pd.PeriodIndex(column).to_timestamp()
-            if held == "period"
-            else pd.to_datetime(column, utc=True)
-        )
+    if held == "period":
+        column = pd.Series(pd.PeriodIndex(column).to_timestamp())
+    elif held in ("date", "datetime"):
+        column = pd.Series(pd.to_datetime(column, utc=True))
     column = column.infer_objects()
     if column.dtype.kind in "Mm":
         return (column - column.min()).dt.total_seconds()

@@ -15,7 +15,10 @@ from proximum.types import Array, Floats, Rows
 
 
 class FreedmanLane:
-    """Q is the design's basis, G the Gower matrix, and `reduced` has each model in Q's terms."""
+    """The corrections for each reduced model.
+
+    Q is the design's basis, G the Gower matrix, and `reduced` has each model in Q's terms.
+    """
 
     def __init__(
         self, form: Form, Q: Floats, GQ: Floats, reduced: list[Floats], strata: list[Rows] | None
@@ -33,24 +36,25 @@ class FreedmanLane:
         self.projections = [own @ own.T for own in (basis(self.UQ @ model) for model in reduced)]
 
     def fitted(self, k: int, own: Floats) -> Floats:
-        """H times the columns Q @ own, for model k."""
+        """Return H times the columns Q @ own, for model k."""
         fit: Floats = self.U_and_GU[: len(self.UQ)].T @ (self.projections[k] @ self.UQ @ own)
         return fit
 
     def overlaps(self, columns: Floats, permutations: Array) -> Floats:
-        """U' and U'G, stacked, times the columns under each permutation."""
+        """Return U' and U'G, stacked, times the columns under each permutation."""
         return np.array([self.U_and_GU @ columns.take(to, axis=0) for to in permutations])
 
     def gain(self, k: int, overlaps: Floats, own: Floats) -> Floats:
-        """What the sum of squares of the permuted stand-ins for Q @ own gains under model k."""
+        """Return what the sum of squares of the permuted Q @ own gains under model k."""
         moved, moved_by_G = np.split(overlaps, 2, axis=1)
         shift = self.projections[k] @ (moved - self.UQ @ own)
         gains: Floats = (shift * (self.UGU @ shift - 2 * moved_by_G)).sum(axis=(1, 2))
         return gains
 
     def total_gain(self, k: int, overlaps: Floats) -> Floats:
-        """What the trace of G gains under model k, from the overlaps of Q."""
-        H, (moved, moved_by_G) = self.projections[k], np.split(overlaps, 2, axis=1)
+        """Return what the trace of G gains under model k, from the overlaps of Q."""
+        H = self.projections[k]
+        moved, moved_by_G = np.split(overlaps, 2, axis=1)
         crossed = H @ (moved_by_G - self.UGQ - self.UGU @ H @ (moved - self.UQ)) @ self.inverse
         gains: Floats = 2 * np.linalg.trace(crossed)
         return gains

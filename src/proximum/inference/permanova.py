@@ -1,7 +1,7 @@
 """PERMANOVA: how much of the variation among the rows each term explains."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,13 @@ from proximum.construct.inputs import checked
 from proximum.core.display import Described, Description
 from proximum.forms.matrices import ready_for_products
 from proximum.geometry import gower
-from proximum.inference.formula import Term, terms_of
+from proximum.inference.circularity import circular_terms, unchecked_note
+from proximum.inference.formula import Term, distinct_rows, terms_of
 from proximum.inference.permanova_by_pairs import by_pairs, is_cheaper_by_pairs
-from proximum.inference.permanova_sums import Partition
+from proximum.inference.permanova_sums import Partition, SumsOfSquares
 from proximum.inference.permutations import Relabellings, describe_draws, pvalue
-from proximum.types import Floats, Rows
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import Adjustment, ByRow, Floats, ProximityLike, Rows, Seed, Table, Transform
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,10 +28,11 @@ class PermanovaResult(Described):
     ----------
     table : pandas.DataFrame
         A row for each term, then "Residual" and "Total", with the columns ``df``, ``sum_sq``,
-        ``r2``, ``f`` and ``pvalue``.
+        ``r2``, ``f`` and ``pvalue``. The printed result says why a term has no p-value.
     null_distribution : dict of str to ndarray
-        The permuted F of each term.
+        The permuted F of each term; empty for a term without a p-value.
     by : str
+        What each term is adjusted for.
     exact : bool
         Whether the null holds every relabelling.
     """
@@ -45,39 +48,43 @@ class PermanovaResult(Described):
             "margin": "marginal: each term after all that do not contain it",
             "terms": "sequential: each term after those above it, so the order matters",
         }
-        draws = describe_draws(max(self.null_distribution.values(), key=len), self.exact)
+        longest = max(self.null_distribution.values(), key=len)
+        draws = describe_draws(longest, self.exact) if len(longest) else "none"
         facts = {"sums of squares": sums[self.by], "p-values": draws}
         return Description("PERMANOVA", facts, self._notes, self.table)
 
 
 def permanova(
-    prox: Any,
-    terms: Any,
-    data: Any = None,
+    prox: ProximityLike,
+    terms: str | ByRow,
+    data: Table | Mapping[str, ByRow] | None = None,
     *,
-    by: str = "margin",
-    transform: str = "sqrt",
+    by: Adjustment = "margin",
+    transform: Transform = "sqrt",
     n_perm: int = 999,
-    strata: Any = None,
-    rng: Any = None,
+    strata: ByRow | None = None,
+    rng: Seed = None,
     n_jobs: int | None = None,
 ) -> PermanovaResult:
     """Test whether groups or covariates explain where the rows lie.
 
-    The outcome that a forest was trained on always explains its in-bag proximity, even if it is
-    noise. Test it on the out-of-bag one.
+    The outcome that a model was fitted to explains the proximity of its training rows even if it
+    is noise. So a term that holds it gets sums of squares but no p-value, unless the proximity is
+    out of bag.
 
     Parameters
     ----------
     prox : Proximity or array_like of shape (n, n)
+        A proximity or a distance, with every pair defined.
     terms : str or array_like of shape (n,)
         A formula such as ``"~ a * b + log(c)"``, or one vector of groups. A formula is code:
         take none from a source that you do not trust.
     data : data frame or dict of columns, optional
-        The columns of the formula. Numbers and dates are covariates; ``C(x)`` makes one a factor.
+        The columns of the formula. Numbers and dates are covariates; text, categories and
+        booleans are factors, and ``C(x)`` makes one.
     by : {"margin", "terms"}, default "margin"
-        Adjust each term for all that do not contain it, and permute residuals (Freedman and
-        Lane); or for those before it, and permute rows, as vegan does.
+        Adjust each term for all that do not contain it, and permute residuals [2]_; or for those
+        before it, and permute rows, as vegan does.
     transform : {"sqrt", "linear"}, default "sqrt"
         The distance, as in `as_dissimilarity`.
     n_perm : int, default 999
@@ -92,9 +99,32 @@ def permanova(
     Returns
     -------
     PermanovaResult
+        With the ``table`` of the terms and their ``null_distribution``.
+
+    Raises
+    ------
+    ValueError
+        If a pair is undefined, a value is missing, the formula cannot be used, or every term is
+        constant, repeats others or is held still by `strata`.
+
+    See Also
+    --------
+    mantel_test : Test a proximity against another matrix.
+
+    References
+    ----------
+    .. [1] M. J. Anderson, "A new method for non-parametric multivariate analysis of variance",
+           Austral Ecology 26, 32-46, 2001.
+    .. [2] D. Freedman and D. Lane, "A nonstochastic interpretation of reported significance
+           levels", Journal of Business & Economic Statistics 1, 292-298, 1983.
 
     Examples
     --------
+    >>> import proximum
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = RandomForestClassifier(150, random_state=0).fit(X, y)
     >>> prox = proximum.as_proximity(model, X, kind="oob")
     >>> proximum.permanova(prox, y, n_perm=99, rng=0).table[["df", "pvalue"]]
                df  pvalue
@@ -103,69 +133,88 @@ def permanova(
     Total     149     NaN
     """
     prox = checked(prox)
-    runtime.check_choice(by, "by", ("margin", "terms"))
+    runtime.check_choice(by, "by", Adjustment)
     n_perm = runtime.check_count(n_perm, "n_perm", least=0)
     matcher = prox._matcher()
     design = terms_of(terms, data, matcher)
     if taken := {"Residual", "Total"} & {term.name for term in design}:
-        raise ValueError(f"The table has its own row {taken.pop()!r}. Rename that term.")
+        raise ValueRefusal(f"The table has its own row {taken.pop()!r}.", "Rename that term.")
     blocks = None if strata is None else matcher.groups(strata, "strata")[0]
     with runtime.threads(n_jobs), runtime.serial_blas():
         form = ready_for_products(gower.similarity(prox, transform, "PERMANOVA"))
-        classes = _classes(design)
+        circular = circular_terms(prox, design) if n_perm else {}
+        if len(circular) == len(design):
+            n_perm = 0
+        classes = distinct_rows(design)
         relabellings = Relabellings(len(prox), n_perm, rng, blocks, classes)
-        untested = _require_testable(_held_still(design, blocks), design)
+        untestable = _held_still(design, blocks)
+        _require_a_testable_term(untestable, design)
         if is_cheaper_by_pairs(form, design, n_perm):
             sums, null = by_pairs(form, classes, relabellings)
         else:
             partition = Partition(form, design, by == "margin", blocks)
-            untested = _require_testable(_aliased(design, partition.sums.df) | untested, design)
+            untestable = _aliased(design, partition.sums.df) | untestable
+            _require_a_testable_term(untestable, design)
             sums, null = partition.sums, partition.null(relabellings)
 
-    names = [term.name for term in design]
-    draws = {name: null[: 0 if name in untested else None, k] for k, name in enumerate(names)}
-    p = [pvalue(f, draws[k], relabellings.exact) for k, f in zip(names, sums.f, strict=True)]
+    reasons = circular | {name: str(refusal) for name, refusal in untestable.items()}
+    draws = {
+        term.name: np.empty(0) if term.name in reasons else null[:, k]
+        for k, term in enumerate(design)
+    }
+    notes = list(reasons.values())
+    if n_perm:
+        notes += unchecked_note(prox)
+    return PermanovaResult(
+        table=_table(sums, draws, relabellings.exact, len(prox)),
+        null_distribution=draws,
+        by=by,
+        exact=relabellings.exact,
+        _notes=tuple(notes),
+    )
+
+
+def _table(sums: SumsOfSquares, draws: dict[str, Floats], exact: bool, n: int) -> pd.DataFrame:
+    """Return the table of the result, from each term's permuted F."""
+    pvalues = [pvalue(f, null, exact) for f, null in zip(sums.f, draws.values(), strict=True)]
     sum_sq = sums.rounded(np.array([*sums.explained, sums.residual, sums.total]))
     columns = {
-        "df": [*sums.df, sums.df_residual, len(prox) - 1],
+        "df": [*sums.df, sums.df_residual, n - 1],
         "sum_sq": sum_sq,
         "r2": sum_sq / sums.total,
         "f": [*sums.f, np.nan, np.nan],
-        "pvalue": [*p, np.nan, np.nan],
+        "pvalue": [*pvalues, np.nan, np.nan],
     }
-    table = pd.DataFrame(columns, index=[*names, "Residual", "Total"])
-    return PermanovaResult(table, draws, by, relabellings.exact, tuple(untested.values()))
+    return pd.DataFrame(columns, index=[*draws, "Residual", "Total"])
 
 
-def _aliased(design: list[Term], df: Rows) -> dict[str, str]:
+def _aliased(design: list[Term], df: Rows) -> dict[str, ValueRefusal]:
+    """Return why each term without degrees of freedom cannot be tested."""
     return {
-        term.name: f"{term.name!r} is constant or repeats other terms, so it cannot be tested. "
-        "Leave it out, or give rows on which it varies."
+        term.name: ValueRefusal(
+            f"{term.name!r} is constant or repeats other terms, so it cannot be tested.",
+            "Leave it out, or give rows on which it varies.",
+        )
         for term, own_df in zip(design, df, strict=True)
         if not own_df
     }
 
 
-def _held_still(design: list[Term], blocks: list[Rows] | None) -> dict[str, str]:
+def _held_still(design: list[Term], blocks: list[Rows] | None) -> dict[str, ValueRefusal]:
+    """Return why each term that is constant within every stratum cannot be tested."""
     return {
-        term.name: f"No permutation moves {term.name!r}, which is constant within each of the "
-        "`strata`, so it cannot be tested. Drop `strata`, or use broader groups."
+        term.name: ValueRefusal(
+            f"No permutation moves {term.name!r}, which is constant within each of the `strata`, "
+            "so it cannot be tested.",
+            "If the strata are subjects with several rows each, those rows are not independent: "
+            "test the term on one row of each subject, chosen with subset().",
+        )
         for term in design
         if blocks and not any(np.ptp(term.columns[rows], axis=0).any() for rows in blocks)
     }
 
 
-def _require_testable(reasons: dict[str, str], design: list[Term]) -> dict[str, str]:
-    """Pass on why some terms cannot be tested, unless that is all of them."""
-    if len(reasons) == len(design):
-        raise ValueError(reasons[design[0].name])
-    return reasons
-
-
-def _classes(design: list[Term]) -> Rows:
-    """Number the distinct rows of the design."""
-    classes = np.zeros(len(design[0].columns), np.int64)
-    for column in (column for term in design for column in term.columns.T):
-        codes, levels = pd.factorize(column)
-        classes = pd.factorize(classes * len(levels) + codes)[0].astype(np.int64)
-    return classes
+def _require_a_testable_term(untestable: dict[str, ValueRefusal], design: list[Term]) -> None:
+    """Refuse, for the first term's reason, if no term can be tested."""
+    if len(untestable) == len(design):
+        raise untestable[design[0].name]

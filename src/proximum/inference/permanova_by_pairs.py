@@ -15,7 +15,7 @@ from proximum.types import Array, Floats, Rows
 
 
 def is_cheaper_by_pairs(form: Form, design: list[Term], n_perm: int) -> bool:
-    """Whether the design is one factor, and walking its pairs beats a product for each level."""
+    """Return whether the design is one factor whose pairs cost less than a product a level."""
     if len(design) > 1 or not design[0].is_coded:
         return False
     df, n_pairs = design[0].columns.max(), form.density * form.shape[0] ** 2 / 2
@@ -23,25 +23,32 @@ def is_cheaper_by_pairs(form: Form, design: list[Term], n_perm: int) -> bool:
 
 
 def by_pairs(form: Form, groups: Rows, relabellings: Relabellings) -> tuple[SumsOfSquares, Floats]:
-    """The observed sums of squares, and the F of each relabelling."""
+    """Return the observed sums of squares, and the F of each relabelling."""
     n, weights, half = len(groups), 1 / np.bincount(groups), form.diagonal() / 2
     total = gower.total_variation(form, gower.row_means(form), "PERMANOVA")
     codes = groups.astype(np.min_scalar_type(len(weights)))[:, None]
+    # The first entry is for the rows as they stand.
     within, unmoved = np.zeros(1 + relabellings.count), np.arange(n, dtype=relabellings.rows.dtype)
     for strip in strips([form]):
-        shared = strip, form.divisor, half if strip.top == 0 else None, codes, weights
+        diagonal = half if strip.top == 0 else None  # it counts once, with the first strip
+        shared = strip, form.divisor, diagonal, codes, weights
         within += np.append(_within(*shared, unmoved[None]), relabellings.run(_within, shared))
         del strip, shared
     residual = (half.sum() - within)[:, None]
-    df = np.array([len(weights) - 1])
-    sums = SumsOfSquares(df, total - residual[0], float(residual[0, 0]), total, n - len(weights))
+    sums = SumsOfSquares(
+        df=np.array([len(weights) - 1]),
+        explained=total - residual[0],
+        residual=float(residual[0, 0]),
+        total=total,
+        df_residual=n - len(weights),
+    )
     return sums, sums.f_of(total - residual[1:], residual[1:])
 
 
 def _within(
     strip: Strip, divisor: float, own: Floats | None, codes: Array, weights: Floats, forward: Array
 ) -> Floats:
-    """Half the sum over the groups of their block of the matrix over their size."""
+    """Return, for each permutation, half the sum over the groups of their block over their size."""
     (data,), n = strip.data, len(codes)
     groups, out = aligned_zeros((n, len(forward)), codes.dtype), np.zeros(len(forward))
     side_by_side(codes, forward, groups)

@@ -10,11 +10,12 @@ import numpy as np
 from scipy.special import gammaln
 
 from proximum import runtime
+from proximum.core.display import counted
 from proximum.kernels.permuted import shuffle
-from proximum.types import Array, Floats, Rows
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import Alternative, Array, Floats, Rows, Seed
 
 BATCH = 64
-ALTERNATIVES = ("greater", "less", "two-sided")
 
 
 class Relabellings(runtime.Resident):
@@ -28,7 +29,7 @@ class Relabellings(runtime.Resident):
         self,
         n: int,
         n_perm: int,
-        rng: Any,
+        rng: Seed,
         strata: list[Rows] | None = None,
         classes: Rows | None = None,
     ) -> None:
@@ -38,9 +39,9 @@ class Relabellings(runtime.Resident):
         classes = np.arange(n) if classes is None else classes
         log_count = _log_count(self.bounds, classes[self.rows])
         if strata and len(blocks) == n:
-            raise ValueError(
-                "Every row has its own value in `strata`, so no permutation moves anything. "
-                "Use broader groups."
+            raise ValueRefusal(
+                "Every row has its own value in `strata`, so no permutation moves anything.",
+                "Use broader groups.",
             )
         self.exact = n_perm > 0 and log_count < math.log(n_perm + 0.5)
         self.count = round(math.exp(log_count)) if self.exact else n_perm
@@ -50,7 +51,7 @@ class Relabellings(runtime.Resident):
         self.entropy = np.random.default_rng(rng).integers(2**63, size=4).tolist()
 
     def draw(self, batch: slice) -> Array:
-        """One permutation in each row."""
+        """Return the permutations of a batch, one in each row."""
         if self.exact:
             return self.listed[batch]
         rng = np.random.default_rng(np.random.SeedSequence(self.entropy, spawn_key=[batch.start]))
@@ -64,7 +65,7 @@ class Relabellings(runtime.Resident):
     def run(
         self, task: Callable[..., Floats], shared: Sequence[Any], parts: Sequence[Any] = ()
     ) -> Floats:
-        """Stack ``task(*shared, permutations)`` over the batches.
+        """Return ``task(*shared, permutations)``, stacked over the batches.
 
         With `parts`, a batch's result is the sum of ``task(*shared, permutations, part)``.
         """
@@ -77,9 +78,13 @@ class Relabellings(runtime.Resident):
 
 
 def pvalue(
-    observed: float, null: Floats, exact: bool, alternative: str = "greater", centred: bool = True
+    observed: float,
+    null: Floats,
+    exact: bool,
+    alternative: Alternative = "greater",
+    centred: bool = True,
 ) -> float:
-    """The share of the draws at least as extreme as the observed value, which counts once.
+    """Return the share of the draws at least as extreme as the observed value, which counts once.
 
     `exact` draws hold the observed one already. A draw without a statistic is left out.
     Unless the null is `centred` on 0, two sides are twice the smaller tail.
@@ -88,29 +93,39 @@ def pvalue(
         return math.nan
     null = null[~np.isnan(null)]
     if alternative == "two-sided" and not centred:
-        return min(1, 2 * min(pvalue(observed, null, exact, side) for side in ("greater", "less")))
-    if alternative != "greater":
-        observed, null = (-observed, -null) if alternative == "less" else (abs(observed), abs(null))
-    extreme = np.count_nonzero((null > observed) | np.isclose(null, observed, 1e-10, 1e-11))
+        smaller = min(pvalue(observed, null, exact), pvalue(observed, null, exact, "less"))
+        return min(1, 2 * smaller)
+    if alternative == "less":
+        observed, null = -observed, -null
+    elif alternative == "two-sided":
+        observed, null = abs(observed), abs(null)
+    is_tied = np.isclose(null, observed, rtol=1e-10, atol=1e-11)
+    extreme = np.count_nonzero((null > observed) | is_tied)
     return float(extreme / len(null) if exact else (1 + extreme) / (1 + len(null)))
 
 
 def describe_draws(null: Floats, exact: bool) -> str:
-    return f"exact, all {len(null):,} relabellings" if exact else f"{len(null):,} permutations"
+    """Return in words what a p-value rests on."""
+    if exact:
+        return f"exact, all {counted(len(null), 'relabelling')}"
+    return counted(len(null), "permutation")
 
 
 def _run(task: Callable[..., Floats], relabellings: Relabellings, *arguments: Any) -> Floats:
+    """Return the task's result on one batch, which is drawn where the task runs."""
     *shared, (batch, extra) = arguments
     return task(*shared, relabellings.draw(batch), *extra)
 
 
 def _log_count(bounds: Array, classes: Rows) -> float:
+    """Return the logarithm of the number of distinct relabellings."""
     sizes = np.diff(bounds)
     cells = np.repeat(np.arange(len(sizes)), sizes) * (classes.max() + 1) + classes
     return float(gammaln(sizes + 1).sum() - gammaln(np.unique_counts(cells).counts + 1).sum())
 
 
 def _enumerated(blocks: list[Rows], classes: Rows, dtype: Any) -> Array:
+    """Return every distinct relabelling, one in each row."""
     moving = [rows for rows in blocks if np.ptp(classes[rows])]
     by_block = [list(_arrangements(rows, classes[rows])) for rows in moving]
     out = np.tile(np.arange(len(classes), dtype=dtype), (math.prod(map(len, by_block)), 1))
@@ -121,7 +136,7 @@ def _enumerated(blocks: list[Rows], classes: Rows, dtype: Any) -> Array:
 
 
 def _arrangements(rows: Rows, classes: Rows) -> Iterator[Rows]:
-    """Every order of `rows` that gives a different sequence of classes."""
+    """Yield every order of `rows` that gives a different sequence of classes."""
     first = classes == classes[0]
     if first.all():
         yield rows

@@ -12,8 +12,13 @@ from proximum.kernels.intrinsics import prefetch
 from proximum.kernels.jit import kernel
 from proximum.types import Array
 
-u = np.uint64
+u = np.uint64  # an unsigned index needs no check for a negative value
 _RUN = 128  # entries between two requests for those that lie ahead
+
+# The columns of a table with one row of sums for each permutation; a and c are fixed, b moves.
+# SUM_AB and SUM_BC are whole sums. The others are the changes that undefined pairs make.
+BOTH_UNDEFINED, SUM_A, SUM_B, SUM_C, SUM_AA, SUM_AB, SUM_AC, SUM_BB, SUM_BC, SUM_CC = range(10)
+N_SUMS = 10
 
 
 @kernel
@@ -36,6 +41,7 @@ def row_products(
     one = np.int64(1)  # as a factor it widens counts and keeps floats
     for r in range(len(dense)):
         for p in range(len(forward)):
+            # Each permutation asks for eight cache lines of the next moving row.
             for j in range(p * 8 * line, min((p + 1) * 8 * line, n), line):
                 prefetch(dense, (r + 1) * n + j)
             i = np.int64(backward[p, first + r]) - top
@@ -43,6 +49,7 @@ def row_products(
             start, stop = (indptr[i], indptr[i + 1]) if 0 <= i < n_rows else (0, 0)
             following, total = indptr[later if 0 <= later < n_rows else 0], 0
             for run in range(start, stop, _RUN):
+                # Near the end of this fixed row, ask for the start of the next permutation's.
                 ahead = run + 2 * _RUN
                 ahead = ahead if ahead < stop else following + max(0, ahead - stop - _RUN)
                 for j in range(0, _RUN, 64 // indices.itemsize):
@@ -77,11 +84,9 @@ def add_moments(
     wanted: Array,
     out: Array,
 ) -> None:
-    """The slow way, for the rows wanted[r, p] that hold undefined pairs: fixed a and c, moving b.
+    """Add to `out` the sums of the rows wanted[r, p], which hold undefined pairs, pair by pair.
 
-    Each row of `out` gains: the number of pairs that are undefined on both sides; what pairs
-    undefined on the other side take from the sums of a, b and c; the changes to the sums of a²,
-    ab, ac, b², bc and c², where ab and bc start from 0.
+    A pair that one side leaves undefined is taken out of the other side's sums.
     """
     for r in range(len(dense)):
         for p in range(len(forward)):
@@ -95,18 +100,18 @@ def add_moments(
                     ab += x * y
                     cb += z * y
                 elif np.isnan(x + z) and np.isnan(y):
-                    out[p, 0] += 1
+                    out[p, BOTH_UNDEFINED] += 1
                 elif np.isnan(x + z):
-                    out[p, 2] += y
-                    out[p, 7] -= y * y
+                    out[p, SUM_B] -= y
+                    out[p, SUM_BB] -= y * y
                 else:
-                    out[p, 1] += x
-                    out[p, 3] += z
-                    out[p, 4] -= x * x
-                    out[p, 6] -= x * z
-                    out[p, 9] -= z * z
-            out[p, 5] += ab
-            out[p, 8] += cb
+                    out[p, SUM_A] -= x
+                    out[p, SUM_C] -= z
+                    out[p, SUM_AA] -= x * x
+                    out[p, SUM_AC] -= x * z
+                    out[p, SUM_CC] -= z * z
+            out[p, SUM_AB] += ab
+            out[p, SUM_BC] += cb
 
 
 @kernel
@@ -130,6 +135,7 @@ def shuffle(uniforms: Array, rows: Array, bounds: Array, scratch: Array, out: Ar
 
 @kernel
 def invert(forward: Array, backward: Array) -> None:
+    """Write the inverse of each permutation into `backward`."""
     for p in range(len(forward)):
         for i in range(forward.shape[1]):
             backward[p, forward[p, i]] = i

@@ -21,8 +21,12 @@ class Strip(runtime.Resident):
 
 
 def strips(forms: list[Form]) -> Iterator[Strip]:
-    n, limit = forms[0].shape[0], min(_MOST_BYTES, runtime.budget() / 2)
-    expected = min(sum(form.density for form in forms) * n * n / 2, limit / 3)
+    """Yield the strips from the first row to the last. Drop each before asking for the next."""
+    # A pile keeps a quarter spare, and the caller holds rows and blocks of its own.
+    n, limit = forms[0].shape[0], min(_MOST_BYTES, runtime.budget() / 3)
+    index_bytes = 2 if n <= 2**16 else 4
+    entry_bytes = index_bytes + sum(form.dtype.itemsize for form in forms)
+    expected = min(sum(form.density for form in forms) * n * n / 2, limit / entry_bytes)
     spans, pile, top = row_spans(forms, sparse=True), Pile(expected), 0
     for k, arrays in enumerate(runtime.each(_upper, (forms,), spans, "Listing pairs")):
         pile.add(*arrays)
@@ -32,6 +36,7 @@ def strips(forms: list[Form]) -> Iterator[Strip]:
 
 
 def _upper(forms: list[Form], span: slice) -> list[Array]:
+    """Return the pairs of some rows, as `Pile.add` takes them."""
     rows, n = positions(span), forms[0].shape[1]
     blocks = on_common_cells([form.sparse(rows, rows + 1) for form in forms], n)
     indices = blocks[0].indices.astype(np.uint16 if n <= 2**16 else np.uint32, copy=False)

@@ -17,8 +17,9 @@ _HEIGHT = 0.8  # of a histogram, whose baselines are 1 apart
 
 
 def mantel(result: MantelResult, ax: Axes | None) -> Axes:
+    """Draw a Mantel test, and return the axes."""
     ax = canvas.axes(ax, (6.4, 3.6))
-    if result.z and math.isfinite(result.z) and not len(result.null_distribution):
+    if result.z and result.pvalue_is_bound:
         spread = 2 * result.statistic / result.z
         label = "null: mean ± 2 standard deviations"
         ax.fill_between([-spread, spread], 0, _HEIGHT / 2, color=SKY, label=label)
@@ -30,19 +31,23 @@ def mantel(result: MantelResult, ax: Axes | None) -> Axes:
 
 
 def protest(result: ProtestResult, ax: Axes | None) -> Axes:
+    """Draw a Procrustes test, and return the axes."""
     ax = canvas.axes(ax, (6.4, 3.6))
     ax.set_xlabel("Procrustes correlation")
     return _single(ax, result, f"Procrustes test: r = {result.statistic:.3f}, {_p(result.pvalue)}")
 
 
 def permanova(result: PermanovaResult, ax: Axes | None) -> Axes:
+    """Draw each term's F against its null, and return the axes."""
     nulls = result.null_distribution
     terms = result.table.iloc[: len(nulls)]
     ax = canvas.axes(ax, (6.4, 2.6 + 0.7 * len(nulls)))
     bases, names = np.arange(len(nulls))[::-1], []
     for base, (name, null), term in zip(bases, nulls.items(), terms.itertuples(), strict=True):
         _null_and_observed(ax, null, term.f, base)
-        figures = f"R² = {term.r2:.3f}, {_p(term.pvalue)}" + ", F = ∞" * math.isinf(term.f)
+        figures = f"R² = {term.r2:.3f}, {_p(term.pvalue)}"
+        if math.isinf(term.f):
+            figures += ", F = ∞"
         names.append(f"{canvas.label(name)}\n{figures}")
     canvas.name_rows(ax, bases + _HEIGHT / 2, names)
     ax.set_xlabel("F")
@@ -57,16 +62,19 @@ def permanova(result: PermanovaResult, ax: Axes | None) -> Axes:
 
 
 def _single(ax: Axes, result: MantelResult | ProtestResult, headline: str) -> Axes:
+    """Draw a test that has one statistic, and return the axes."""
     _null_and_observed(ax, result.null_distribution, result.statistic, 0)
     ax.set_yticks([])
     return _finish(ax, headline, result.null_distribution, result.exact, 1)
 
 
 def _null_and_observed(ax: Axes, null: Floats, observed: float, base: int) -> None:
+    """Draw a histogram of the draws and a line at the observed value, both from `base` up."""
     null = null[np.isfinite(null)]
     if len(null):
         # Draws that differ only by rounding have no range to cut into bins.
-        margin = 0.01 * max(abs(null[0]), 1) * np.allclose(null, null[0], 1e-9, 1e-12)
+        is_one_value = np.allclose(null, null[0], rtol=1e-9, atol=1e-12)
+        margin = 0.01 * max(abs(null[0]), 1) if is_one_value else 0
         span = null.min() - margin, null.max() + margin
         counts, edges = np.histogram(null, min(math.isqrt(len(null)) + 4, 40), span)
         heights = base + _HEIGHT * counts / counts.max()
@@ -78,6 +86,7 @@ def _null_and_observed(ax: Axes, null: Floats, observed: float, base: int) -> No
 
 
 def _finish(ax: Axes, headline: str, null: Floats, exact: bool, n_rows: int) -> Axes:
+    """Set the limits, the legend and the title, and return the axes."""
     ax.use_sticky_edges = False
     ax.autoscale(axis="x")
     ax.set_ylim(0, n_rows - 0.1)
@@ -90,4 +99,5 @@ def _finish(ax: Axes, headline: str, null: Floats, exact: bool, n_rows: int) -> 
 
 
 def _p(pvalue: float, relation: str = "=") -> str:
+    """Return a p-value as text."""
     return "no p-value" if math.isnan(pvalue) else f"p {relation} {pvalue:.3g}"
