@@ -19,6 +19,8 @@ RESULTS = {
     "PermanovaResult",
     "ProtestResult",
     "Proximity",
+    "Segments",
+    "Shift",
     "Stability",
     "Summary",
     "TreesRequired",

@@ -117,8 +117,13 @@ def test_leaves_are_found_on_the_workers(client, trips, monkeypatch, tmp_path):
 
 
 def test_leaves_are_sent_once_for_all_calls_and_released_with_the_proximity(client, monkeypatch):
-    sent, getstate = Counter(), Leaves.__getstate__
-    monkeypatch.setattr(Leaves, "__getstate__", lambda x: sent.update([id(x)]) or getstate(x))
+    sent, reduce = Counter(), Leaves.__reduce_ex__
+
+    def count_and_pickle(leaves, protocol):
+        sent[id(leaves)] += 1
+        return reduce(leaves, protocol)
+
+    monkeypatch.setattr(Leaves, "__reduce_ex__", count_and_pickle)
     monkeypatch.setattr(moments, "_trees_are_cheaper", lambda forms: True)
     a, b = build(), build(seed=1)
     with proximum.config(client=client):
