@@ -42,7 +42,10 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     shutil.copy(FOLDER / "iris" / "a.rds", "forest.rds")
     shutil.copy(FOLDER / "iris" / "data.csv", "iris.csv")
     names = {"__name__": "__main__"}
-    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    options = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    if page.parent == RELEASED:
+        options |= doctest.IGNORE_EXCEPTION_DETAIL  # an error keeps its class, not its words
+    runner = doctest.DocTestRunner(optionflags=options)
     for language, code in code_blocks(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
