@@ -128,6 +128,7 @@ REFUSED = {
     "long last line": (CLEAN + "9,Ulm,1,2,2024-01-01,true\n", "--delimiter"),
     "open quote": (edit(CLEAN, "Zürich", '"Zürich'), "--delimiter"),
     "totals": ("a,b\nx,1\ny,2\nz,4\nAll,7\n", "sum of column 'b'.*--skip-footer 1"),
+    "row of units": (edit(CLEAN, "paid\n", "paid\n,,-,,\n"), "row of units.*--missing '-'"),
     "empty": ("", "no rows"),
     "header only": ("a,b\n", "no rows"),
 }
@@ -147,6 +148,7 @@ def test_doubt_stops_the_reading(read, content, message):
         ("a;b\n0.5;1.234\n2;856\n", {}, [1.234, 856]),
         ("a,b\nx,1\ny,2\nz,4\nw,7\n", {"skip_footer": 0}, [1, 2, 4, 7]),
         ("a,b\nx,1\ny,3+\nz,NA\n", {"text": ("B",)}, ["1", "3+", "NA"]),
+        ("a,b\nx,6 May 2024\ny,3 Aug 2024\n", {}, list(pd.to_datetime(["20240506", "20240803"]))),
         ("a,b\nx,none\ny,some\n", {}, ["none", "some"]),
         ("a,b\nx,36 months\ny,60 months\n", {}, ["36 months", "60 months"]),
         ('a,b\n#1,"two\nlines"\n#2,"5"" nail"\n', {}, ["two\nlines", '5" nail']),

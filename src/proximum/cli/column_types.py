@@ -145,6 +145,7 @@ def _dates(values: list[str], text: pd.Series, spelling: Spelling) -> pd.Datetim
     forms = [form for form in (day_first, month_first) if form and not form.startswith("%Y")]
     if not forms:  # after the year, the month always comes first
         forms = [form for form in ("ISO8601", month_first) if form]
+    forms += [form.replace("%B", "%b") for form in forms]  # "May" is a full name and a short one
     readings = {form: read(form) for form in forms}
     best = min(readings, key=lambda form: readings[form].isna().sum())
     dates = readings.pop(best)

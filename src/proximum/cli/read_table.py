@@ -239,6 +239,7 @@ def typed_table(
             else:
                 typed[name] = column_types.typed(column, spelling, notes)
         frame = pd.DataFrame(typed)
+        _check_no_units(raw, frame, spelling)
         floats = frame.select_dtypes(float)
         if spelling.decimal is None:
             column_types.check_points(raw[floats.columns])
@@ -259,6 +260,18 @@ def typed_table(
 def _is_digits(column: pd.Series) -> bool:
     values = column.dropna().unique() if column.dtype == object else []
     return len(values) > 0 and all(value.isdigit() for value in values)
+
+
+def _check_no_units(raw: pd.DataFrame, frame: pd.DataFrame, spelling: Spelling) -> None:
+    """Refuse a first row that holds nothing but marks such as "-", as a row of units may."""
+    if frame.empty or frame.iloc[0].notna().any():
+        return
+    for mark in column_types.texts(raw.iloc[0], spelling).dropna():
+        if mark.lower() not in column_types.MISSING:
+            raise CommandRefusal(
+                f"The row below the header holds no value, only marks such as {mark!r}.",
+                f"Delete it if it is a row of units, or give --missing {mark!r} if it is data.",
+            )
 
 
 def _check_no_totals(numbers: pd.DataFrame) -> None:
