@@ -87,8 +87,9 @@ def test_held_out_rows_and_other_terms_keep_their_power(engine, n_classes):
     assert (is_training_rows(training), is_training_rows(held_out)) == (True, False)
     assert np.isnan(pvalue(training, y[TRAINING]))
     assert pvalue(held_out, y[HELD_OUT]) == 0.05
+    is_identity = (engine, n_classes) == ("extra trees", 0)  # each row has a leaf to itself
     for other in (x, x > 0, x + noise, x + noise > 0):
-        assert pvalue(training, other) == 0.05
+        assert pvalue(training, other) == (1 if is_identity else 0.05)
 
 
 @pytest.mark.parametrize("engine", ["forest", "histograms", "lightgbm"])

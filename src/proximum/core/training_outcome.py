@@ -320,14 +320,15 @@ class FirstTrees:
         counts = self._count_misfit
         if counts is None:
             return misfit.ratio < 0.5 and misfit.chance < 0.01
-        if misfit.ratio > 0.9 or misfit.chance > 0.4 or misfit.chance * counts.chance > 0.04:
+        if misfit.ratio > 0.9 or misfit.chance > 0.45 or misfit.chance * counts.chance > 0.04:
             return False
         # In a subset, a mixture or a subsample the outcome misses the record as the rows do.
-        most = 0.2 + 1.25 * counts.ratio
-        if misfit.ratio < most:
+        # Where the rows match it closely, the outcome must too.
+        is_convincing = misfit.chance < 0.22 or counts.ratio > 0.3
+        if is_convincing and misfit.ratio < 0.15 + 0.95 * counts.ratio**0.5:
             return True
         # Bands keep only a part of a number's variance: 2/π, for the halves of a normal one.
-        if not variable.is_classes or misfit.ratio > most + 0.4:
+        if not variable.is_classes:
             return False
         n_classes = self.count_classes()
         return n_classes is None or variable.values.max() + 1 < n_classes
@@ -372,7 +373,11 @@ class FirstTrees:
                 steps += values * _means_by(codes, chances * (1 - chances))[codes]
             penalties += values / np.bincount(codes)[codes, None]
             so_far += values
-        return np.column_stack([predictions, steps, penalties])
+        # Among large leaves a penalty does not show, and its column would only soak up misfit.
+        has_small_leaves = np.bincount(self.codes[trees[0]])[self.codes[trees[0]]].min() < 10
+        if has_small_leaves:
+            return np.column_stack([predictions, steps, penalties])
+        return np.column_stack([predictions, steps])
 
 
 def _count_classes(prox: Proximity) -> int | None:
@@ -381,7 +386,9 @@ def _count_classes(prox: Proximity) -> int | None:
         outputs = prox._outputs()
     except MemoryRefusal:
         return None
-    return None if outputs is None or outputs.classes is None else len(outputs.classes)
+    if outputs is None or outputs.classes is None:
+        return None
+    return max(len(outputs.classes), 2)  # two classes share one output
 
 
 def _as_counts(sizes: Floats) -> Floats | None:

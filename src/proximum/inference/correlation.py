@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.forms.derived import Mapped
 from proximum.forms.form import Form
 from proximum.pairs.moments import Moments
@@ -17,15 +17,22 @@ from proximum.types import Array, Correlation, Floats, Mask
 _ROUNDING = 1e-13
 _VALUES_AT_ONCE = 2**17
 _CACHED_LEVELS = 2**14
+_BYTES_PER_CELL = 96  # of the budget, for each cell of a thread's block
 
 
 @contextmanager
 def scored(forms: Sequence[Form], method: Correlation) -> Iterator[list[Form]]:
     """Give the forms or their ranks, to a block whose budget is what the tables of ranks leave."""
-    scores = ranked(forms) if method == "spearman" else list(forms)
-    held = sum(form.table_bytes for form in scores if isinstance(form, _Ranked))
-    with settings.local(memory=max(runtime.budget() - held, runtime.budget() // 8, 1)):
-        yield scores
+    if method == "pearson":
+        yield list(forms)
+        return
+    # Each thread holds a block of ranks, which are eight times as wide as small counts.
+    affordable = runtime.budget() // (_BYTES_PER_CELL * costs.CELLS_PER_TASK)
+    with runtime.threads(max(1, min(runtime.n_threads(), affordable))):
+        scores = ranked(forms)
+        held = sum(form.table_bytes for form in scores if isinstance(form, _Ranked))
+        with settings.local(memory=max(runtime.budget() - held, runtime.budget() // 8, 1)):
+            yield scores
 
 
 def ranked(forms: Sequence[Form]) -> list[Form]:

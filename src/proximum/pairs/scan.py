@@ -15,9 +15,9 @@ from proximum.types import Array, Floats
 
 T = TypeVar("T")
 
-_VALUES_AT_ONCE = 2**18  # in a merge, which needs some fifty bytes for each
+_VALUES_AT_ONCE = 2**17  # in a merge, which needs some fifty bytes for each
 _BYTES_PER_LEVEL = 16  # of a finished histogram
-_MOST_OF_BUDGET = 0.85  # for the histograms; the rest is for the blocks in hand
+_MOST_OF_BUDGET = 0.93  # for the histograms; the rest is for the range in hand
 
 
 class Pairs(NamedTuple):
