@@ -62,6 +62,8 @@ def test_other_names_do_not():
 @pytest.mark.parametrize("name", list(public_names()))
 def test_the_docstring_passes_numpydoc(name):
     optional = OPTIONAL | OPTIONAL_FOR_RESULTS if name in RESULTS else OPTIONAL
+    if name.startswith("Ensemble."):  # users write these and never call them: see docs/engines.md
+        optional = optional | {"PR01", "RT01", "EX01", "SA01"}
     errors = validate(f"proximum.{name}")["errors"]
     assert [f"{code}: {message}" for code, message in errors if code not in optional] == []
 

@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this file, and loads each name on first use.
 
 from .construct.as_proximity import as_proximity as as_proximity
+from .construct.coarsen import coarsen as coarsen
 from .construct.from_dissimilarity import from_dissimilarity as from_dissimilarity
 from .construct.from_leaves import from_leaves as from_leaves
 from .construct.from_matrix import from_matrix as from_matrix
@@ -15,9 +16,14 @@ from .engines import Ensemble as Ensemble
 from .engines import read_r_forest as read_r_forest
 from .engines import register_engine as register_engine
 from .explain.communities import communities as communities
+from .explain.contrast import contrast as contrast
+from .explain.label_issues import label_issues as label_issues
+from .explain.local_mean import local_mean as local_mean
 from .explain.neighbors import neighbors as neighbors
 from .explain.outliers import outliers as outliers
 from .explain.prototypes import prototypes as prototypes
+from .explain.segments import Segments as Segments
+from .explain.segments import segments as segments
 from .geometry.as_dissimilarity import as_dissimilarity as as_dissimilarity
 from .geometry.double_centre import double_centre as double_centre
 from .geometry.embedding import Embedding as Embedding
@@ -40,6 +46,9 @@ from .inference.protest import protest as protest
 from .inference.rv_coefficient import rv_coefficient as rv_coefficient
 from .inference.stability import Stability as Stability
 from .inference.stability import stability as stability
+from .monitor.novelty import novelty as novelty
+from .monitor.shift import Shift as Shift
+from .monitor.shift import shift as shift
 from .plots.plot import plot as plot
 from .runtime import config as config
 from .transformer import ProximityTransformer as ProximityTransformer

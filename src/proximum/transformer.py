@@ -17,8 +17,8 @@ from proximum.core.persistence import with_model
 from proximum.core.proximity import Proximity
 from proximum.engines import ensemble_of
 from proximum.engines.tables import is_frame
-from proximum.explain.nearest import nearest
 from proximum.forms.leaves import Leaves
+from proximum.pairs.nearest import nearest
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, ByRow, Floats, Model, Table, TransformerOutput, TreeWeights
 

@@ -1,6 +1,5 @@
 """`embedding` against a dense eigendecomposition."""
 
-import importlib
 import pickle
 
 import naive
@@ -11,13 +10,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 
 import proximum
-
-module = importlib.import_module("proximum.geometry.embedding")
+from proximum import costs
 
 
 @pytest.fixture(params=["dense", "lanczos"])
 def _either_solver(request, monkeypatch):
-    monkeypatch.setattr(module, "_FEW_ROWS", 10**6 if request.param == "dense" else 0)
+    monkeypatch.setattr(costs, "FEW_ROWS", 10**6 if request.param == "dense" else 0)
 
 
 def assert_principal_axes(found, squared):

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import proximum
 from proximum import costs
-from proximum.forms import large_leaves
 from proximum.forms.form import Form
 
 KINDS = ["inbag", "oob", "gap", "kerf"]
@@ -67,8 +66,8 @@ def test_rows_and_products_match_the_definition(kind, weighted, seed, n, n_trees
 def test_bit_planes_match_the_definition(kind, seed, n, n_trees):
     ids, bags = forest(seed, n, n_trees, [1, 3, 15, 16, 40][seed % 5])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(large_leaves, "MIN_ROWS", 0)
-        patch.setattr(large_leaves, "_STEP_COST", 0)
+        patch.setattr(costs, "PLANES_FROM_ROWS", 0)
+        patch.setattr(costs, "PLANE_STEP", 0)
         form = proximum.from_leaves(ids, inbag=bags, kind=kind)._form
         P = naive.proximity(ids, kind, bags)
         assert_array_equal(form.to_numpy(), P)

@@ -1,9 +1,8 @@
 """Make a proximity from a fitted model."""
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
-import narwhals.stable.v2 as nw
-import numpy as np
 import pandas as pd
 
 from proximum import runtime
@@ -13,6 +12,7 @@ from proximum.core.proximity import Proximity
 from proximum.core.row_matching import RowMatcher, index_of
 from proximum.engines import Ensemble, ensemble_of
 from proximum.engines.column_order import check_column_order
+from proximum.engines.tables import is_frame
 from proximum.forms.leaves import Leaves
 from proximum.forms.matrices import Dense
 from proximum.forms.properties import Properties, TreeShare, of_out_of_bag, of_shared_leaves
@@ -153,14 +153,15 @@ def of_ensemble(
     )
 
 
-def column_names(ensemble: Ensemble, X: object) -> list[Hashable] | None:
-    """Return the names of the columns of X, if it has them and the model does not."""
-    if ensemble.feature_names is not None:
+def column_names(ensemble: Ensemble, X: Any) -> list[Hashable] | None:
+    """Return the names of the columns of X, where the model lacks them or spells them its way."""
+    if not is_frame(X):
         return None
-    if isinstance(X, pd.DataFrame):  # narwhals would refuse repeated names
-        return list(X.columns)
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    return list(frame.columns) if isinstance(frame, nw.DataFrame) else None
+    names = list(X.columns)
+    if ensemble.feature_names is None:
+        return names if len(names) == ensemble.n_features else None
+    respelled = [str(name).replace(" ", "_") for name in names]  # as LightGBM stores them
+    return names if names != respelled == ensemble.feature_names else None
 
 
 def _stored_properties(ensemble: Ensemble, kind: Kind) -> Properties:
@@ -172,13 +173,8 @@ def _stored_properties(ensemble: Ensemble, kind: Kind) -> Properties:
 
 
 def _variances(leaves: Leaves, values: list[Floats]) -> Floats:
-    """Return, for each tree, the variance over the rows of what it adds, summed over outputs."""
-    variances = np.zeros(leaves.n_trees)
-    for t, of_leaf in enumerate(values):
-        sizes = leaves.sizes[leaves.offsets[t] :][: len(of_leaf)]
-        reached, shares = of_leaf[sizes > 0], sizes[sizes > 0] / leaves.n_rows
-        reached = reached - reached[0]  # so that a tree that adds a constant gets exactly 0
-        variances[t] = (shares @ (reached - shares @ reached) ** 2).sum()
+    """Return the variance of what each tree adds, unless all are 0."""
+    variances = leaves.variances(values)
     if not variances.any():
         raise ValueRefusal(
             "No tree's contribution varies over these rows, so tree_weights='variance' is "

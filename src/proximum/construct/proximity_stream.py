@@ -19,6 +19,7 @@ from proximum.core.proximity import Proximity
 from proximum.core.row_matching import index_of
 from proximum.engines import Ensemble, ensemble_of
 from proximum.engines.column_order import check_column_order
+from proximum.engines.tables import take_rows
 from proximum.forms.leaves import Leaves
 from proximum.runtime.refusals import TypeRefusal, ValueRefusal
 from proximum.types import ByRow, Codes, FilePath, Kind, Model, Table, TreeWeights
@@ -153,8 +154,7 @@ def _tables(batches: Any) -> Iterable[Any]:
     """Return the batches as they are, or a table cut into some."""
     if hasattr(batches, "shape"):
         table = batches.tocsr() if sparse.issparse(batches) else batches
-        rows = getattr(table, "iloc", table)
-        return (rows[span] for span in runtime.spans(batches.shape[0], _ROWS_PER_BATCH))
+        return (take_rows(table, span) for span in runtime.spans(table.shape[0], _ROWS_PER_BATCH))
     if isinstance(batches, str | Path) or not isinstance(batches, Iterable):
         raise TypeRefusal(
             f"`batches` must be a table or an iterable of tables, not {type(batches).__name__}.",

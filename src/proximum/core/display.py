@@ -29,7 +29,7 @@ class Described(ABC):
         width = max(map(len, facts), default=0)
         lines = [title, *(f"  {name:<{width}}  {value}" for name, value in facts.items())]
         if table is not None:
-            lines += [f"  {line}".rstrip() for line in _printable(table).to_string().splitlines()]
+            lines += [f"  {line}".rstrip() for line in _as_text(table).splitlines()]
         lines += [fill(note, 88, initial_indent="  ", subsequent_indent="  ") for note in notes]
         return "\n".join(lines)
 
@@ -63,6 +63,15 @@ def format_number(value: float, digits: int = 4) -> str:
     if abs(value) >= 10**digits - 0.5:
         return f"{value:,.0f}"
     return f"{value:.{digits}g}"
+
+
+def _as_text(table: pd.DataFrame) -> str:
+    """Return the table as lines. A last column of text is set flush left, and never cut."""
+    if table.empty or not isinstance(table.iloc[0, -1], str):
+        return str(_printable(table).to_string())
+    lines = _printable(table.iloc[:, :-1]).to_string().splitlines()
+    texts = [table.columns[-1], *table.iloc[:, -1]]
+    return "\n".join(f"{line}  {text}" for line, text in zip(lines, texts, strict=True))
 
 
 def _printable(table: pd.DataFrame) -> pd.DataFrame:

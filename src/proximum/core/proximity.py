@@ -117,7 +117,7 @@ class Proximity(Described):
     # The model's own leaves of these rows, in every tree, whatever the form has become.
     _model_leaves: _MaybeMapped[Leaves | None] = _MaybeMapped(optional=True)
     _merges: Merges | None = None  # from the model's leaves to those of the form, if they differ
-    _columns: Sequence[Hashable] | None = None  # of X, if it has names and the model has none
+    _columns: Sequence[Hashable] | None = None  # of X, where they are not the model's own names
     _saved_notes: ModelNotes | None = None  # what came back from a file or a pickle
 
     @property

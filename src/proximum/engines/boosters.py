@@ -7,7 +7,7 @@ import numpy as np
 
 from proximum.engines.ensemble import Ensemble
 from proximum.engines.structure import Branches, Outputs, Structure
-from proximum.engines.tables import as_pandas, is_frame, leaves_by_rows
+from proximum.engines.tables import as_pandas, is_frame, leaves_by_rows, take_rows
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Codes, Floats, Ints
 
@@ -38,7 +38,7 @@ def compared_leaves(
     leaves = leaves_by_rows(ours, ensemble, X)
     spread = np.linspace(0, X.shape[0] - 1, _ROWS_COMPARED).astype(np.int64)
     rows = np.union1d(spread, np.array(also, np.int64))
-    sample = X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+    sample = take_rows(X, rows)
     try:
         expected = theirs(ensemble, sample)
     except Exception:  # we take tables that the engine does not, and it has no one error for them

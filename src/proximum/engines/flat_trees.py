@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.engines.ensemble import code_dtype
 from proximum.engines.structure import Branches
 from proximum.kernels.walk import IN_FLIGHT, LEAF, node_dtype, pack_tree, walk
 from proximum.types import Array, Codes, Floats
 
-_NODES_PER_TASK = 100_000
 _WALKS_PER_TASK = 500_000
 _ROWS_PER_TASK = 65_536
 
@@ -47,7 +46,7 @@ class FlatTrees(runtime.Resident):
         # The node of the given tree that each leaf code stands for, one tree after another.
         self.leaf_starts = np.concatenate([[0], np.cumsum(self.n_leaves)])
         self.leaf_nodes = np.empty(self.leaf_starts[-1], np.uint32)
-        groups = runtime.spans(len(trees), _NODES_PER_TASK / self.n_leaves.mean())
+        groups = runtime.spans(len(trees), costs.NODES_PER_TASK / self.n_leaves.mean())
         with runtime.here():
             has_factors = list(runtime.each(self._pack, (trees,), groups, "Reading trees"))
         self.splits_factors = any(has_factors)

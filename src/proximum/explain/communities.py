@@ -8,8 +8,8 @@ from proximum import runtime
 from proximum.construct.inputs import checked_similarity
 from proximum.core.proximity import Proximity
 from proximum.explain.leiden import leiden
-from proximum.explain.nearest import nearest
 from proximum.forms.matrices import collect
+from proximum.pairs.nearest import nearest
 from proximum.types import ProximityLike, Seed
 
 _NEIGHBOURS = 15

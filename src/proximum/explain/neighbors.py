@@ -6,9 +6,9 @@ import pandas as pd
 from proximum import runtime
 from proximum.construct.inputs import checked
 from proximum.core.row_matching import index_of
-from proximum.explain.nearest import Neighbours, nearest
 from proximum.forms.form import Form
 from proximum.forms.properties import TreeShare
+from proximum.pairs.nearest import Neighbours, nearest
 from proximum.types import Floats, ProximityLike, Table
 
 

@@ -78,7 +78,12 @@ def _standardised(raw: Floats) -> Floats:
     """Return the deviations from the median, in units of a robust standard deviation."""
     deviations: Floats = raw - np.median(raw)
     deviations[np.abs(deviations) < 1e-12 * raw] = 0  # rounding must not pass for spread
+    return deviations / robust_spread(deviations)
+
+
+def robust_spread(deviations: Floats) -> float:
+    """Return a robust standard deviation from deviations about the median; 1 if all are 0."""
     spread = float(_MEDIAN_TO_SIGMA * np.median(np.abs(deviations)))
     if spread == 0:
         spread = float(_MEAN_TO_SIGMA * np.abs(deviations).mean())
-    return deviations / spread if spread else deviations
+    return spread or 1.0

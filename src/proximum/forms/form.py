@@ -127,6 +127,10 @@ class Form(Stored, ABC):
         """Return the leaves and tree weights, if raw values are sums of shared leaves."""
         return None
 
+    def slot_weights(self) -> "tuple[Leaves, Floats] | None":
+        """Return the leaves and a weight by slot, if each entry is the sum of its shared slots'."""
+        return None
+
     def held_leaves(self) -> "Leaves | None":
         """Return the leaves that this form was built on, if it holds that very object."""
         return None
@@ -188,7 +192,9 @@ class Form(Stored, ABC):
     @property
     def is_sparse(self) -> bool:
         """Whether scanning `sparse` rows beats scanning `raw` ones."""
-        return self.sparse_cost() * 8 < self.shape[1] * math.sqrt(self.dtype.itemsize)
+        return self.sparse_cost() * costs.SPARSE_ENTRY < self.shape[1] * math.sqrt(
+            self.dtype.itemsize
+        )
 
     def whole_rows(self, rows: Rows) -> Block:
         """Return the raw non-zeros of these rows, in all columns."""

@@ -6,14 +6,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.forms.leaves import Leaves
 from proximum.kernels import planes
 from proximum.kernels.planes import N_LABELS, TILE, TREES_PER_STEP
 from proximum.types import Array, Rows
 
-MIN_ROWS = 512  # below this, compiling and packing cost more than they save
-_STEP_COST = 0.6  # of comparing two rows in TREES_PER_STEP trees, in additions to a leaf mate
 _ROWS_TOGETHER = 16
 
 _found: WeakKeyDictionary[Leaves, "LargeLeaves | None"] = WeakKeyDictionary()
@@ -44,7 +42,7 @@ class LargeLeaves:
 def find_large_leaves(leaves: Leaves) -> LargeLeaves | None:
     """Return the large leaves, or None if adding to every mate is cheaper. The answer is kept."""
     if leaves not in _found:
-        labels = _label(leaves) if leaves.n_rows >= MIN_ROWS else None
+        labels = _label(leaves) if leaves.n_rows >= costs.PLANES_FROM_ROWS else None
         _found[leaves] = None if labels is None else LargeLeaves(leaves, labels)
     return _found[leaves]
 
@@ -65,7 +63,7 @@ def _label(leaves: Leaves) -> Array | None:
     ranks = np.arange(len(slots)) - np.searchsorted(trees, trees)
     slots, ranks = slots[ranks < N_LABELS], ranks[ranks < N_LABELS]
     saved = np.square(leaves.sizes[slots] / leaves.n_rows).sum()
-    if saved < _STEP_COST * _n_steps(leaves):
+    if not costs.choose("bit planes", saved >= costs.PLANE_STEP * _n_steps(leaves)):
         return None
     labels = np.zeros(len(leaves.sizes), np.uint8)
     labels[slots] = ranks + 1

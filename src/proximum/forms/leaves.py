@@ -1,5 +1,7 @@
 """Which leaf each row reaches in each tree, and the look-ups built on that."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -93,6 +95,16 @@ class Leaves(Stored):
         for codes, start in zip(self.codes, self.offsets, strict=False):
             sums += by_slot[start:].take(codes)
         return sums
+
+    def variances(self, values: Sequence[Floats]) -> Floats:
+        """Return each tree's variance of its leaves' values over the rows, summed over outputs."""
+        variances = np.zeros(self.n_trees)
+        for t, of_leaf in enumerate(values):
+            sizes = self.sizes[self.offsets[t] :][: len(of_leaf)]
+            reached, shares = of_leaf[sizes > 0], sizes[sizes > 0] / self.n_rows
+            reached = reached - reached[0]  # so that a tree that adds a constant gets exactly 0
+            variances[t] = (shares @ (reached - shares @ reached) ** 2).sum()
+        return variances
 
     def tree_spans(self) -> list[slice]:
         """Return the trees, cut into tasks."""

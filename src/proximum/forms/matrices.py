@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.forms.block import Block, Pile
 from proximum.forms.form import Form, positions, require_shape
 from proximum.forms.properties import Properties
@@ -146,12 +146,14 @@ def collect(form: Form, threshold: float | None = None, *, as_float: bool = Fals
 def ready_for_products(form: Form) -> Form:
     """Return a stored copy, if rows are dear to compute and the budget has room to keep them."""
     n_cells, room = form.shape[0] * form.shape[1], runtime.budget() / 2
-    is_small = form.shape[0] <= 256
+    is_small = form.shape[0] <= costs.FEW_ROWS
     if form.has_fast_product and not is_small:
         return form
-    if (is_small or form.density > 0.1) and 8 * n_cells < room:
+    is_full = is_small or form.density > costs.STORE_DENSE_ABOVE_DENSITY
+    if costs.choose("products with a dense copy", is_full and 8 * n_cells < room):
         return Dense(form.to_numpy(), form.properties)
-    return Sparse.build(form) if 12 * form.density * n_cells < room else form
+    fits = costs.choose("products with a sparse copy", 12 * form.density * n_cells < room)
+    return Sparse.build(form) if fits else form
 
 
 def _kept(form: Form, threshold: float | None, as_float: bool, rows: Rows) -> Block:

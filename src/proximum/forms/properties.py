@@ -30,6 +30,7 @@ class Properties:
     is_distance: bool
     is_kernel: bool  # positive semi-definite
     is_indefinite: bool  # of a sort that has negative eigenvalues as a rule
+    is_out_of_bag: bool  # of trees that did not draw the row, and so have not memorised it
     is_nonnegative: bool
     gives_distances: bool  # no two rows are more alike than each is to itself, on average
     needs_unit_diagonal: bool  # rows differ in scale, as in KeRF, until the diagonal is 1
@@ -42,6 +43,7 @@ SIMILARITY = Properties(
     is_distance=False,
     is_kernel=False,
     is_indefinite=False,
+    is_out_of_bag=False,
     is_nonnegative=False,
     gives_distances=False,
     needs_unit_diagonal=False,
@@ -66,7 +68,7 @@ def of_shared_leaves(*, symmetric: bool, tree_share: TreeShare | None = None) ->
 def of_out_of_bag(*, symmetric: bool, tree_share: TreeShare | None) -> Properties:
     """Return the properties of a share of the trees that drew neither row."""
     in_bag = of_shared_leaves(symmetric=symmetric, tree_share=tree_share)
-    return replace(in_bag, is_kernel=False, is_indefinite=True)
+    return replace(in_bag, is_kernel=False, is_indefinite=True, is_out_of_bag=True)
 
 
 def of_kernel_from(source: Properties) -> Properties:
@@ -75,5 +77,6 @@ def of_kernel_from(source: Properties) -> Properties:
         SIMILARITY,
         is_kernel=True,
         gives_distances=True,
+        is_out_of_bag=source.is_out_of_bag,
         needs_unit_diagonal=source.needs_unit_diagonal,
     )

@@ -55,6 +55,14 @@ class TreeSum(Form):
     def prepare(self) -> None:
         _ = self.reference.members, self._member_weights
 
+    def slot_weights(self) -> tuple[Leaves, Floats] | None:
+        if not self.properties.symmetric:
+            return None
+        weights = (
+            np.ones(self.reference.offsets[-1]) if self.leaf_weights is None else self.leaf_weights
+        )
+        return self.reference, weights / self.divisor
+
     def times(self, V: Floats) -> Floats:
         # Two columns travel as one complex number. A weight would spread NaN from one to the
         # other, so those go singly.
@@ -255,7 +263,9 @@ class LeafWeighted(TreeSum):
         self.leaf_weights = leaf_weights
         self.query_weights, self.reference_weights = query_weights, reference_weights
         is_kerf = query_weights is None and reference_weights is None
-        self.properties = replace(self.properties, needs_unit_diagonal=is_kerf)
+        self.properties = replace(
+            self.properties, needs_unit_diagonal=is_kerf, is_out_of_bag=not is_kerf
+        )
 
     def diagonal(self) -> Floats:
         if self.query_weights is not None or self.reference_weights is not None:

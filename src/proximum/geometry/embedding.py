@@ -1,7 +1,7 @@
-"""Classical multidimensional scaling."""
+"""The rows as points in a few dimensions."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,21 +9,20 @@ import pandas as pd
 from proximum import runtime
 from proximum.construct.inputs import checked
 from proximum.core.display import Described, Description, counted
-from proximum.core.proximity import Proximity, require_dense
-from proximum.forms.form import Form
-from proximum.forms.matrices import ready_for_products
+from proximum.core.proximity import Proximity
 from proximum.geometry import gower
-from proximum.geometry.lanczos import basis_size, largest_eigenpairs
+from proximum.geometry.classical_scaling import Scaling, classical_scaling
+from proximum.geometry.neighbor_map import MOST_DIMENSIONS, NeighborMap, neighbor_map
 from proximum.runtime.refusals import ValueRefusal
-from proximum.types import Floats, ProximityLike, Table, Transform
+from proximum.types import EmbeddingMethod, Floats, ProximityLike, Seed, Table, Transform
 
-_FEW_ROWS = 256  # up to here the dense solver is as fast, and compiles nothing more
 _AXES_SHOWN = 8  # in the repr
+TOO_LITTLE_EXPLAINED = 0.05  # axes that hold less of the variation show a few odd rows at best
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Embedding(Described):
-    """Points whose distances best match those of a proximity.
+    """Points that stand for the rows of a proximity.
 
     `embedding` returns it. It converts to an array of its coordinates.
 
@@ -31,9 +30,9 @@ class Embedding(Described):
     ----------
     coordinates : ndarray of shape (n, k)
         The place of each row. An axis without a positive eigenvalue is all 0.
-    eigenvalues : ndarray of shape (k,)
-        The variation along each axis, the largest first.
-    explained : ndarray of shape (k,)
+    eigenvalues : ndarray of shape (k,) or None
+        The variation along each axis, the largest first. None for method="tsne".
+    explained : ndarray of shape (k,) or None
         Each axis's share of the total variation. Unless `euclidean`, the sum can pass 1.
     euclidean : bool or None
         True if the distances are known to be Euclidean; None if not known.
@@ -58,16 +57,17 @@ class Embedding(Described):
     """
 
     coordinates: Floats
-    eigenvalues: Floats
-    explained: Floats
+    eigenvalues: Floats | None
+    explained: Floats | None
     euclidean: bool | None
     index: pd.Index | None
     _prox: Proximity
-    _similarity: Form
-    _row_means: Floats
+    _layout: Scaling | NeighborMap
 
     def transform(self, X_new: Table, *, n_jobs: int | None = None) -> Floats:
         """Return the coordinates of new rows on these axes, which do not move.
+
+        On a neighbour map, a new row goes to the weighted median of its nearest known rows.
 
         Parameters
         ----------
@@ -107,12 +107,7 @@ class Embedding(Described):
         (1, 2)
         """
         with runtime.threads(n_jobs):
-            new = self._similarity.for_new(self._prox._leaves_of(X_new))
-            if new.n_undefined:
-                raise ValueRefusal("Some known rows are never out of bag.", "Grow more trees.")
-            # Gower's formula for an added point. The axes sum to 0, so its own terms drop out.
-            axes = self.coordinates / np.where(self.eigenvalues > 0, 2 * self.eigenvalues, 1)
-            return new.times(axes) - self._row_means @ axes
+            return self._layout.place(self._prox, X_new)
 
     def to_frame(self) -> pd.DataFrame:
         """Return the coordinates under the row labels.
@@ -134,7 +129,7 @@ class Embedding(Described):
         0    0.25
         1   -0.25
         """
-        columns = [f"axis_{axis + 1}" for axis in range(len(self.eigenvalues))]
+        columns = [f"axis_{axis + 1}" for axis in range(self.coordinates.shape[1])]
         return pd.DataFrame(
             self.coordinates, index=self._prox._labels(), columns=columns, copy=True
         )
@@ -144,21 +139,36 @@ class Embedding(Described):
 
     def _describe(self) -> Description:
         n, k = self.coordinates.shape
+        size = f"{counted(n, 'row')} in {counted(k, 'dimension')}"
+        if self.eigenvalues is None or self.explained is None:
+            note = "Rows that lie together are alike. Sizes of clusters and gaps mean little."
+            return Description(f"Neighbour map of {size}", {"method": "t-SNE"}, [note])
         eigenvalues = [f"{value:.4g}" for value in self.eigenvalues[:_AXES_SHOWN]]
         explained = [f"{share:.1%}" for share in self.explained[:_AXES_SHOWN]]
         if k > _AXES_SHOWN:
             eigenvalues.append("...")
             explained.append("...")
         facts = {"eigenvalues": ", ".join(eigenvalues), "explained": ", ".join(explained)}
-        note = "The distances may not be Euclidean, so the explained shares can sum to over 100%."
-        title = f"Embedding of {counted(n, 'row')} in {counted(k, 'dimension')}"
-        return Description(title, facts, notes=[] if self.euclidean else [note])
+        notes = []
+        if not self.euclidean:
+            notes.append(
+                "The distances may not be Euclidean, so the explained shares can sum to over 100%."
+            )
+        if self.explained.sum() < TOO_LITTLE_EXPLAINED:
+            notes.append("These axes hold very little. For a picture, use method='tsne'.")
+        return Description(f"Embedding of {size}", facts, notes)
 
 
 def embedding(
-    prox: ProximityLike, *, k: int = 2, transform: Transform = "sqrt", n_jobs: int | None = None
+    prox: ProximityLike,
+    *,
+    k: int = 2,
+    transform: Transform = "sqrt",
+    method: EmbeddingMethod = "classical",
+    rng: Seed = None,
+    n_jobs: int | None = None,
 ) -> Embedding:
-    """Place the rows in k dimensions by classical scaling, exactly at any size.
+    """Return the rows as points in k dimensions: on their main axes, or among their neighbours.
 
     Parameters
     ----------
@@ -168,6 +178,12 @@ def embedding(
         Number of axes, below n.
     transform : {"sqrt", "linear"}, default "sqrt"
         The distance, as in `as_dissimilarity`. "linear" takes time quadratic in the rows.
+    method : {"classical", "tsne"}, default "classical"
+        Classical scaling is exact at any size, and keeps the large distances. In a deep forest
+        those are all alike, and it shows little. t-SNE on the exact neighbours keeps the small
+        ones, in up to 3 dimensions.
+    rng : int or numpy.random.Generator, optional
+        For "tsne", the source of a small jitter of the start. Pass a seed to repeat a result.
     n_jobs : int, optional
         Number of threads. It never changes the result.
 
@@ -194,6 +210,8 @@ def embedding(
     ----------
     .. [1] Gower, J. C. (1966). Some distance properties of latent root and vector methods used in
        multivariate analysis. Biometrika, 53(3-4), 325-338.
+    .. [2] van der Maaten, L. and Hinton, G. (2008). Visualizing data using t-SNE. Journal of
+       Machine Learning Research, 9, 2579-2605.
 
     Examples
     --------
@@ -211,79 +229,40 @@ def embedding(
     prox = checked(prox)
     n = len(prox)
     k = runtime.check_count(k, "k")
+    runtime.check_choice(method, "method", EmbeddingMethod)
     if k >= n:
         raise ValueRefusal(f"`k` is {k}, but it must be below the number of rows, {n}.")
     with runtime.threads(n_jobs):
-        similarity = gower.similarity(prox, transform, "An embedding")
-        if n <= max(_FEW_ROWS, basis_size(k) + 2 * k):
-            axes = _dense_axes(similarity, k)
-        else:
-            axes = _lanczos_axes(similarity, k)
-
-    eigenvalues = axes.eigenvalues[::-1].copy()
-    eigenvalues[np.abs(eigenvalues) < 1e-12 * eigenvalues[0]] = 0
+        if method == "tsne":
+            return _by_neighbors(prox, k, transform, np.random.default_rng(rng))
+        scaling = classical_scaling(gower.similarity(prox, transform, "An embedding"), k)
     return Embedding(
-        coordinates=_coordinates(eigenvalues, axes.eigenvectors[:, ::-1]),
-        eigenvalues=eigenvalues,
-        explained=eigenvalues / axes.total_variation,
-        euclidean=True if similarity.properties.is_kernel else None,
+        coordinates=scaling.coordinates,
+        eigenvalues=scaling.eigenvalues,
+        explained=scaling.eigenvalues / scaling.total_variation,
+        euclidean=True if scaling.similarity.properties.is_kernel else None,
         index=prox.index,
         _prox=prox,
-        _similarity=similarity,
-        _row_means=axes.row_means,
+        _layout=scaling,
     )
 
 
-class _Axes(NamedTuple):
-    """The k leading eigenpairs of a Gower matrix, in ascending order, and its by-products."""
-
-    eigenvalues: Floats
-    eigenvectors: Floats  # as columns
-    row_means: Floats  # of the similarity
-    total_variation: float
-
-
-def _coordinates(eigenvalues: Floats, eigenvectors: Floats) -> Floats:
-    """Return the eigenvectors at the length of their axes, with signs that no solver sways."""
-    # Point each axis at its farthest row; the first one, if several are as far up to rounding.
-    sizes = np.abs(eigenvectors)
-    farthest = (sizes >= (1 - 1e-6) * sizes.max(axis=0)).argmax(axis=0)
-    signs = np.sign(eigenvectors[farthest, range(len(eigenvalues))])
-    lengths = np.sqrt(np.maximum(eigenvalues, 0))
-    return np.ascontiguousarray(eigenvectors * (signs * lengths))
-
-
-def _dense_axes(form: Form, k: int) -> _Axes:
-    """Return the leading axes from all the eigenpairs of the dense matrix."""
-    n = form.shape[0]
-    if n > _FEW_ROWS:
-        require_dense(n, 5, f"An embedding in {counted(k, 'dimension')}")
-    matrix = form.to_numpy()
-    means = matrix.mean(axis=1)
-    total = gower.total_variation(form, means, "An embedding")
-    with runtime.serial_blas():
-        values, vectors = runtime.interruptible(lambda: np.linalg.eigh(gower.centred(matrix)))
-    return _Axes(values[-k:], vectors[:, -k:], row_means=means, total_variation=total)
-
-
-def _lanczos_axes(form: Form, k: int) -> _Axes:
-    """Return the leading axes from products with the matrix, which is never built."""
-    n = form.shape[0]
-    if k > 10:  # a smaller basis is not worth the look-up of the budget
-        job = f"An embedding in {counted(k, 'dimension')}"
-        runtime.require_memory(12 * n * basis_size(k), job, "Lower `k`")
-    form = ready_for_products(form)
-    means = gower.row_means(form)
-    total = gower.total_variation(form, means, "An embedding")
-
-    with runtime.steps("Embedding", expected=20) as step, runtime.serial_blas():
-
-        def times(rows: Floats) -> Floats:
-            """Return the Gower matrix times vectors, which the solver holds as rows."""
-            centred_columns = np.subtract(rows.T, rows.mean(axis=1), order="C")
-            products = gower.times(form, centred_columns, order="F")
-            step()
-            return products.T
-
-        values, vectors = largest_eigenpairs(times, n, k)
-    return _Axes(values, vectors.T, row_means=means, total_variation=total)
+def _by_neighbors(
+    prox: Proximity, k: int, transform: Transform, rng: np.random.Generator
+) -> Embedding:
+    """Return the embedding that keeps neighbours together."""
+    if k > MOST_DIMENSIONS:
+        raise ValueRefusal(
+            f"`k` is {k}, but method='tsne' gives at most {MOST_DIMENSIONS} dimensions.",
+            "Lower `k`, or use method='classical'.",
+        )
+    layout = neighbor_map(prox, k, transform, rng)
+    return Embedding(
+        coordinates=layout.coordinates,
+        eigenvalues=None,
+        explained=None,
+        euclidean=None,
+        index=prox.index,
+        _prox=prox,
+        _layout=layout,
+    )

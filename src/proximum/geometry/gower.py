@@ -126,6 +126,9 @@ class _NegativeSquare(Mapped):
     def apply(self, raw: Array) -> Floats:
         return -(raw * raw)
 
+    def subset(self, rows: Rows) -> Form:
+        return _NegativeSquare(self.source.subset(rows))
+
     def diagonal(self) -> Floats:
         return np.zeros(self.shape[0])
 

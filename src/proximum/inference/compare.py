@@ -1,33 +1,33 @@
 """Did the model change, or only the seed?"""
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from proximum import runtime
 from proximum.construct.inputs import on_same_rows
-from proximum.core.display import Described, Description
+from proximum.core.display import Described, Description, counted
 from proximum.core.proximity import Proximity
-from proximum.forms.leaves import Leaves
 from proximum.inference.alignment import alignments, kernels
 from proximum.inference.correlation import correlation, require_variation
-from proximum.inference.permutations import Relabellings, describe_draws, pvalue
-from proximum.pairs.moments import pair_moments
+from proximum.inference.output_change import OutputChange, output_change, why_no_change
+from proximum.inference.permutations import describe_draws
+from proximum.inference.swap_test import SAMPLE_ROWS, SwapTest, swap_test, why_no_test
+from proximum.pairs.moments import Moments, pair_moments
 from proximum.pairs.scan import row_products
-from proximum.pairs.tree_pairs import shared_pairs
-from proximum.types import Array, Floats
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import Floats, ProximityLike, Seed
 
-_SAMPLE_ROWS = 10_000
-_FEWEST_TREES = 6  # with five, no p-value can reach 5%
-_MOST_TREES = 2_000  # the work grows with the square
+BEYOND_A_SEED = 1.25  # a ratio that refits under other seeds seldom reach
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Described):
-    """How far two models differ in which rows they find alike.
+    """How far two models differ: in which rows they find alike, and in what they output.
 
     Attributes
     ----------
@@ -36,13 +36,24 @@ class Comparison(Described):
     adjusted_correlation : float
         The same without the noise of a finite forest: about 1 for a change of seed.
     cka_debiased : float
+        As `cka` gives it.
     pvalue : float
         Under the null that both forests draw their trees from one distribution.
     drift : pandas.Series
         For each row, 1 minus the cosine of its proximities to the others in the two models.
+    output_change : pandas.Series, pandas.DataFrame or None
+        For each row, the raw output of `b` minus that of `a`; a column for each of many classes.
+        None if the outputs are absent or on different scales.
+    output_correlation : float
+        That of the two models' outputs over the rows.
+    change_ratio : float
+        1 minus `correlation`, over its mean for the baseline: about 1 for a change of seed.
+    output_ratio : float
+        The same for the root mean square change in output.
     statistic : float
         The squared distance between the forests, over what noise alone would give.
     null_distribution : ndarray
+        The statistic after each set of swaps.
     exact : bool
         Whether `null_distribution` holds every relabelling.
     sampled : bool
@@ -56,19 +67,35 @@ class Comparison(Described):
     cka_debiased: float
     pvalue: float
     drift: pd.Series
+    output_change: pd.Series | pd.DataFrame | None
+    output_correlation: float
+    change_ratio: float
+    output_ratio: float
     statistic: float
     null_distribution: Floats
     exact: bool
     sampled: bool
     notes: tuple[str, ...]
+    _outputs: OutputChange | None
+    _verdict: str | None
 
     def _describe(self) -> Description:
-        facts = {
-            "correlation": f"{self.correlation:.4f}",
-            "without tree noise": f"{self.adjusted_correlation:.4f}",
-            "debiased CKA": f"{self.cka_debiased:.4f}",
-            "drift of rows": f"median {self.drift.median():.3g}, largest {self.drift.max():.3g}",
+        facts = {} if self._verdict is None else {"finding": self._verdict}
+        if (outputs := self._outputs) is not None:
+            facts[f"change in {outputs.scale}"] = (
+                f"{outputs.size:.3g} (root mean square), where rows differ by {outputs.spread:.3g}"
+            )
+        figures = {
+            "correlation of outputs": self.output_correlation,
+            "correlation of pairs": self.correlation,
+            "without tree noise": self.adjusted_correlation,
+            "debiased CKA": self.cka_debiased,
         }
+        facts |= {name: f"{value:.4f}" for name, value in figures.items() if not math.isnan(value)}
+        facts["drift of rows"] = f"median {self.drift.median():.3g}, largest {self.drift.max():.3g}"
+        for name, ratio in ("pairs", self.change_ratio), ("outputs", self.output_ratio):
+            if not math.isnan(ratio):
+                facts[f"change in {name}"] = f"{ratio:.2f} times that of a new seed"
         notes = list(self.notes)
         if len(self.null_distribution):
             draws = describe_draws(self.null_distribution, self.exact)
@@ -77,22 +104,31 @@ class Comparison(Described):
                 "The null is that only the seed changed. The test can detect changes too small to "
                 "matter, so judge their size by the correlation without tree noise."
             )
-        notes += [f"Those two use a fixed sample of {_SAMPLE_ROWS:,} rows."] * self.sampled
-        return Description(
-            f"Comparison of two proximities of {len(self.drift):,} rows", facts, notes
-        )
+        if self.sampled:
+            notes.append(f"Those two use a fixed sample of {SAMPLE_ROWS:,} rows.")
+        title = f"Comparison of two proximities of {counted(len(self.drift), 'row')}"
+        return Description(title, facts, notes)
 
 
 def compare(
-    a: Any, b: Any, *, n_perm: int = 999, rng: Any = None, n_jobs: int | None = None
+    a: ProximityLike,
+    b: ProximityLike,
+    *,
+    baseline: Proximity | Iterable[ProximityLike] | None = None,
+    n_perm: int = 999,
+    rng: Seed = None,
+    n_jobs: int | None = None,
 ) -> Comparison:
-    """Measure how a refit differs from a model, and test whether more than the seed changed.
+    """Return how a refit differs from a model, and whether more than the seed changed.
 
     Parameters
     ----------
     a, b : Proximity or array_like of shape (n, n)
         Proximities of the same rows. The test and the adjusted correlation need in-bag
         proximities of at least six independently grown trees, and use at most the first 2,000.
+    baseline : Proximity or iterable of Proximity, optional
+        Of refits of `a` under other seeds. Boosted trees are not independent, so for them only
+        refits can show what a seed does.
     n_perm : int, default 999
         Random swaps of trees between the forests; if there are no more, all are enumerated.
     rng : int or numpy.random.Generator, optional
@@ -103,93 +139,150 @@ def compare(
     Returns
     -------
     Comparison
+        With the change in the pairs and in the outputs, overall and by row.
+
+    Raises
+    ------
+    ValueError
+        If the inputs cover different rows, or one is a distance or constant.
+
+    See Also
+    --------
+    shift : A change of the rows, under the same model.
+    stability : How well several refits agree.
 
     Examples
     --------
-    >>> a, b = proximum.as_proximity(model, X), proximum.as_proximity(other, X)
+    >>> import proximum
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> models = [RandomForestClassifier(200, random_state=seed).fit(X, y) for seed in (0, 1)]
+    >>> a, b = (proximum.as_proximity(model, X) for model in models)
     >>> result = proximum.compare(a, b, rng=0)
     >>> round(result.adjusted_correlation, 2), result.pvalue > 0.05
     (1.0, True)
     """
     n_perm = runtime.check_count(n_perm, "n_perm", least=0)
-    inputs, matcher = on_same_rows({"a": a, "b": b})
-    forms = [prox._form for prox in inputs]
-    if any(form.properties.is_distance for form in forms):
-        raise ValueError("compare() takes two proximities. For a distance, use mantel_test().")
-    notes = []
-    adjusted = alignment = statistic = p = math.nan
-    null, exact, sampled = np.empty(0), False, False
+    named = {"a": a, "b": b} | _named_refits(baseline)
+    inputs, matcher = on_same_rows(named)
+    if any(prox._form.properties.is_distance for prox in inputs):
+        raise ValueRefusal("compare() takes proximities.", "For a distance, use mantel_test().")
+    first, second, *refits = inputs
+    notes: list[str] = []
     with runtime.threads(n_jobs):
-        moments = pair_moments(forms)
-        require_variation(moments, "ab")
-        try:
-            alignment = float(
-                alignments(kernels(inputs, "ab", "CKA"), "ab", "debiased", moments)[0, 1]
-            )
-        except ValueError as refusal:
-            notes.append(str(refusal))
-        drift = pd.Series(_drift(row_products(*forms)), matcher.index, name="drift")
+        moments = _moments(first, second, "b")
+        plain = float(correlation(moments.centred()))
+        alignment = _debiased_cka(first, second, moments, notes)
+        drift = _drift(row_products(first._form, second._form))
+        outputs = _outputs(first, second, notes)
+        only_values_changed = 1 - plain < _ROUNDING and outputs is not None and outputs.size > 0
+        test = SwapTest() if only_values_changed else _test(first, second, n_perm, rng, notes)
+        change_ratio = output_ratio = math.nan
+        if refits:
+            names = list(named)[2:]
+            change_ratio, output_ratio = _ratios(first, refits, names, plain, outputs, notes)
+    index = None if matcher.index is None else matcher.index.copy()
+    return Comparison(
+        correlation=plain,
+        cka_debiased=alignment,
+        drift=pd.Series(drift, index, name="drift"),
+        output_change=None if outputs is None else outputs.labelled(index),
+        output_correlation=math.nan if outputs is None else outputs.correlation,
+        change_ratio=change_ratio,
+        output_ratio=output_ratio,
+        notes=tuple(notes),
+        _outputs=outputs,
+        _verdict=_verdict(only_values_changed, change_ratio, output_ratio),
+        **test._asdict(),
+    )
 
-        if reason := next(filter(None, map(_why_no_test, inputs, "ab")), None):
-            notes.append(f"There is no test and no correlation without tree noise: {reason}.")
-        else:
-            x, y = (_trees(prox) for prox in inputs)
-            tables = shared_pairs(x, x), shared_pairs(x, y), shared_pairs(y, y)
-            adjusted, sampled = _adjusted_correlation(*tables, x.n_rows), x.n_rows < matcher.n
-            if math.isnan(adjusted):
-                notes.append("The trees of one forest agree too little to remove their noise.")
-            statistic, null, exact = _swap_test(*tables, n_perm, rng)
-            p = pvalue(statistic, null, exact)
-    plain = float(correlation(moments.centred()))
-    details = statistic, null, exact, sampled, tuple(notes)
-    return Comparison(plain, adjusted, alignment, p, drift, *details)
+
+def _named_refits(baseline: Proximity | Iterable[ProximityLike] | None) -> dict[str, ProximityLike]:
+    if baseline is None:
+        return {}
+    if isinstance(baseline, Mapping):
+        baseline = baseline.values()
+    is_one = not isinstance(baseline, Iterable) or len(getattr(baseline, "shape", ())) == 2
+    refits = [baseline] if is_one else list(baseline)  # type: ignore[arg-type]
+    if not refits:
+        raise ValueRefusal("`baseline` is empty.", "Give at least one refit, or leave it out.")
+    return {f"baseline[{k}]": refit for k, refit in enumerate(refits)}  # type: ignore[misc]
+
+
+def _moments(first: Proximity, other: Proximity, name: str) -> Moments:
+    moments = pair_moments([first._form, other._form])
+    require_variation(moments, ["a", name])
+    return moments
+
+
+def _debiased_cka(a: Proximity, b: Proximity, moments: Moments, notes: list[str]) -> float:
+    """Return the alignment, or NaN with a note."""
+    try:
+        return float(alignments(kernels([a, b], "ab", "CKA"), "ab", "debiased", moments)[0, 1])
+    except ValueRefusal as refusal:
+        notes.append(str(refusal))
+        return math.nan
 
 
 def _drift(products: Floats) -> Floats:
+    """Return 1 minus the cosine for each row, from its sums of a², ab and b²."""
     aa, ab, bb = products.T
     # A row that is close to no other has moved fully if it gained neighbours, and else not at all.
     cosines = np.divide(ab, np.sqrt(aa * bb), out=(aa == bb).astype(float), where=aa * bb > 0)
-    return np.maximum(1 - cosines, 0)  # type: ignore[no-any-return]
+    drift: Floats = np.maximum(1 - cosines, 0)
+    return drift
 
 
-def _why_no_test(prox: Proximity, name: str) -> str | None:
-    share = prox._form.properties.tree_share
-    if share is None or share.n_trees is None or prox._form.trees() is None:
-        return f"`{name}` is not a plain in-bag proximity held as leaves"
-    if not share.independent:
-        return f"the trees of `{name}` were not grown independently"
-    if share.n_trees < _FEWEST_TREES:
-        return f"`{name}` has fewer than {_FEWEST_TREES} trees"
-    return None
+def _outputs(a: Proximity, b: Proximity, notes: list[str]) -> OutputChange | None:
+    """Return the change in the outputs, or None with a note."""
+    if reason := why_no_change(a, b):
+        notes.append(f"The outputs are not compared: {reason}.")
+        return None
+    return output_change(a, b)
 
 
-def _trees(prox: Proximity) -> Leaves:
-    trees = prox._sample(_SAMPLE_ROWS)._form.trees()
-    assert trees is not None
-    return trees[0].of_trees(slice(_MOST_TREES))
+def _test(a: Proximity, b: Proximity, n_perm: int, rng: Seed, notes: list[str]) -> SwapTest:
+    """Return the test against a change of seed, or an empty one with a note."""
+    if reason := why_no_test(a, "a") or why_no_test(b, "b"):
+        notes.append(f"There is no test and no correlation without tree noise: {reason}.")
+        return SwapTest()
+    test = swap_test(a, b, n_perm, rng)
+    if math.isnan(test.adjusted_correlation):
+        notes.append("The trees of one forest agree too little to remove their noise.")
+    return test
 
 
-def _adjusted_correlation(aa: Array, ab: Array, bb: Array, n: int) -> float:
-    """Products of a tree with itself carry the noise; with its partner too, under a shared seed."""
-    means = []
-    for table, left, right in (aa, aa, aa), (ab, aa, bb), (bb, bb, bb):
-        centred = table - np.outer(left.diagonal() / math.comb(n, 2), right.diagonal())
-        means.append((centred.sum() - centred.trace()) / (centred.size - min(centred.shape)))
-    return float(correlation(np.array([means[:2], means[1:]])))
+def _ratios(
+    first: Proximity,
+    refits: Sequence[Proximity],
+    names: Sequence[str],
+    plain: float,
+    outputs: OutputChange | None,
+    notes: list[str],
+) -> tuple[float, float]:
+    """Return the change in the pairs and that in the outputs, each over a new seed's."""
+    by_refit = zip(refits, names, strict=True)
+    seed_change = np.mean([1 - correlation(_moments(first, *one).centred()) for one in by_refit])
+    if seed_change < _ROUNDING:
+        notes.append("The baseline equals `a`: this model ignores its seed, so any change is real.")
+        return math.nan, math.nan
+    change_ratio = float((1 - plain) / seed_change)
+    if outputs is None:
+        return change_ratio, math.nan
+    if reason := next(filter(None, (why_no_change(first, refit) for refit in refits)), None):
+        notes.append(f"The outputs of the baseline are not compared: {reason}.")
+        return change_ratio, math.nan
+    seed_size = float(np.mean([output_change(first, refit).size for refit in refits]))
+    return change_ratio, outputs.size / seed_size if seed_size else math.nan
 
 
-def _swap_test(
-    aa: Array, ab: Array, bb: Array, n_perm: int, rng: Any
-) -> tuple[float, Floats, bool]:
-    """Tree t of one forest and tree t of the other may trade places, which flips a sign."""
-    m = min(ab.shape)
-    differences = (aa[:m, :m] - ab[:m, :m] - ab[:m, :m].T + bb[:m, :m]).astype(np.float64)
-    differences /= np.trace(differences) or 1
-    swaps = Relabellings(2 * m, n_perm, rng, list(np.arange(2 * m).reshape(m, 2)))
-    return float(differences.sum()), swaps.run(_swapped, (differences,)), swaps.exact
-
-
-def _swapped(differences: Floats, permutations: Array) -> Floats:
-    signs = 1.0 - 2 * (permutations[:, ::2] % 2)
-    norms: Floats = np.einsum("ij,ij->i", signs @ differences, signs)
-    return norms
+def _verdict(only_values_changed: bool, change_ratio: float, output_ratio: float) -> str | None:
+    """Return the finding in words, where the figures settle it."""
+    if only_values_changed:
+        return "the outputs changed, though the trees group the rows as before"
+    if math.isnan(change_ratio):
+        return None
+    if change_ratio > BEYOND_A_SEED or output_ratio > BEYOND_A_SEED:
+        return "changed by more than a new seed does"
+    return "changed by no more than a new seed does"

@@ -7,19 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.forms.form import Form
 from proximum.kernels import blocks
 from proximum.pairs.scan import Pairs, mostly_zero, over_pairs
 from proximum.pairs.tree_pairs import shared_pairs
 from proximum.types import Array, Floats
 
-# From this many rows, forests of up to this many trees always take time linear in the rows.
-_LINEAR_FROM_ROWS = 20_000
-_LINEAR_UP_TO_TREES = 256
-_SMALL_LEAF = 8  # listing the mates in leaves this small is linear too
-_COUNTS_PER_STEP = 200  # pairs and trees that bit planes compare in the time of one mate
-_STEPS_TO_START = 2**22  # the fixed cost of comparing trees
 _COLUMNS_PER_TASK = 32  # of a factor, in a product with leaves
 
 
@@ -48,7 +42,8 @@ def pair_moments(forms: Sequence[Form]) -> Moments:
     has_factor = any(form.factor() is not None for form in forms)
     if has_factor and not any(form.n_undefined for form in forms):
         return _through_factors(forms)
-    raw = _through_trees(forms) if _trees_are_cheaper(forms) else _through_pairs(forms)
+    by_trees = costs.choose("inner products tree by tree", _trees_are_cheaper(forms))
+    raw = _through_trees(forms) if by_trees else _through_pairs(forms)
     divisors = np.array([Fraction(form.divisor) for form in forms])
     return Moments(raw.count, raw.sums / divisors, raw.products / np.outer(divisors, divisors))
 
@@ -100,15 +95,15 @@ def _trees_are_cheaper(forms: Sequence[Form]) -> bool:
     n_trees = [leaves.n_trees for leaves in forests]
     mates = [leaves.mates_per_row for leaves in forests]
     tree_steps = sum(n_trees) ** 2  # for one row, as are the steps below
-    if n >= _LINEAR_FROM_ROWS and max(n_trees) <= _LINEAR_UP_TO_TREES:
-        return sum(mates) > _SMALL_LEAF * sum(n_trees) or tree_steps < sum(mates)
+    if n >= costs.LINEAR_FROM_ROWS and max(n_trees) <= costs.LINEAR_UP_TO_TREES:
+        return sum(mates) > costs.SMALL_LEAF * sum(n_trees) or tree_steps < sum(mates)
     pair_steps = 0.0
     for form, leaves in zip(forms, forests, strict=True):
         steps = leaves.mates_per_row
         if form.dtype.kind == "u":  # bit planes cap the cost of counting, though not of weighing
-            steps = min(steps, n * leaves.n_trees / _COUNTS_PER_STEP)
+            steps = min(steps, n * leaves.n_trees / costs.COUNTS_PER_STEP)
         pair_steps += steps
-    return bool(tree_steps + _STEPS_TO_START / n < pair_steps)
+    return bool(tree_steps + costs.STEPS_TO_COMPARE_TREES / n < pair_steps)
 
 
 def _through_trees(forms: Sequence[Form]) -> Moments:

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
 # Without these, Matplotlib reads a user's "$" or "\" as the start of a formula.
-_AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _LONGEST_LABEL = 36
 _GAP, _BAR = 0.1, 0.12  # inches
@@ -51,15 +51,15 @@ def equal_aspect(ax: Axes) -> None:
 
 def title(ax: Axes, *lines: str) -> None:
     """Set the title. Call it after the keys, as it wraps to the width that they left."""
-    letters = max(int(_TITLE_LETTERS_PER_INCH * _width(ax)), 30)
+    letters = max(int(_TITLE_LETTERS_PER_INCH * width(ax)), 30)
     parts = [fill(part, letters) for line in lines for part in line.splitlines()]
-    ax.set_title("\n".join(parts), size="medium", **_AS_TYPED)
+    ax.set_title("\n".join(parts), size="medium", **AS_TYPED)
 
 
 def caption(ax: Axes, *facts: str) -> None:
     """Write facts below the axes: on one line if they fit, and else on one each."""
     line = "; ".join(facts)
-    fits = len(line) <= _CAPTION_LETTERS_PER_INCH * _width(ax)
+    fits = len(line) <= _CAPTION_LETTERS_PER_INCH * width(ax)
     ax.set_xlabel(line if fits else "\n".join(facts), size="small")
 
 
@@ -69,9 +69,14 @@ def label(value: object) -> str:
     return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
 
 
+def write(ax: Axes, x: float, y: float, text: str, **style: Any) -> None:
+    """Put small text at a place in the data's units, centred on its height."""
+    ax.text(x, y, text, va="center", size="small", linespacing=1.0, **AS_TYPED, **style)
+
+
 def name_rows(ax: Axes, places: Any, names: Sequence[str]) -> None:
     """Write the names, as typed, at those places of the y axis."""
-    ax.set_yticks(places, names, size="small", **_AS_TYPED)
+    ax.set_yticks(places, names, size="small", **AS_TYPED)
     _make_room(ax, ax.yaxis, "left")
 
 
@@ -109,7 +114,7 @@ def color_bar(
     cax = ax.inset_axes(bounds, transform=place)
     side: Literal["bottom", "right"] = "bottom" if below else "right"
     bar = Colorbar(cax, scale, location=side, **options)
-    bar.set_label(name, size="small", **_AS_TYPED)
+    bar.set_label(name, size="small", **AS_TYPED)
     cax.spines[:].set_visible(False)
     cax.tick_params(labelsize="small")
     if blank:
@@ -122,7 +127,7 @@ def color_bar(
     return bar
 
 
-def _width(ax: Axes) -> float:
+def width(ax: Axes) -> float:
     """Return the width of the axes in inches."""
     return float(ax.bbox.width / ax.figure.dpi)
 
@@ -145,7 +150,7 @@ def _legend(
         handlelength=1.4 if ncols > 1 else 0.8,
     )
     for text in (*key.get_texts(), key.get_title()):
-        text.set(**_AS_TYPED)
+        text.set(**AS_TYPED)
     return key
 
 

@@ -1,11 +1,11 @@
-"""The rows as points, placed by classical scaling."""
+"""The rows as points, placed by classical scaling or among their neighbours."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from proximum.core.proximity import Proximity
 from proximum.core.row_matching import RowMatcher
-from proximum.geometry.embedding import Embedding, embedding
+from proximum.geometry.embedding import TOO_LITTLE_EXPLAINED, Embedding, embedding
 from proximum.plots import canvas
 from proximum.plots.colors import Coloring, coloring
 from proximum.plots.sampling import describe_rows
@@ -14,6 +14,8 @@ from proximum.types import ByRow, Floats
 
 _CROWD = 2_000  # more points than this hide each other
 _MOST_POINTS = 100_000
+_MOST_MAPPED = 20_000
+_GRID = 50  # cells a side; points in one cell look like one dot
 
 
 def mds(prox: Proximity, color: ByRow | None, ax: Axes | None) -> Axes:
@@ -27,6 +29,16 @@ def mds(prox: Proximity, color: ByRow | None, ax: Axes | None) -> Axes:
         colors = colors._replace(rgba=colors.rgba[prox._sample_rows()])
         prox = prox._sample()
     return _draw(embedding(prox, k=min(2, n - 1)), colors, n, ax)
+
+
+def neighbor_map(prox: Proximity, color: ByRow | None, ax: Axes | None) -> Axes:
+    """Return axes that show the rows, or a fixed sample of them, among their neighbours."""
+    if len(prox) < 3:
+        raise ValueRefusal("The view 'map' needs at least three rows.", "Use the view 'heatmap'.")
+    colors = coloring(color, prox._matcher("obj"))
+    colors = colors._replace(rgba=colors.rgba[prox._sample_rows(_MOST_MAPPED)])
+    points = embedding(prox._sample(_MOST_MAPPED), method="tsne", rng=0)
+    return _draw(points, colors, len(prox), ax)
 
 
 def embedded(points: Embedding, color: ByRow | None, ax: Axes | None) -> Axes:
@@ -58,21 +70,41 @@ def scatter(ax: Axes, xy: Floats, rgba: Floats) -> int:
 def _draw(points: Embedding, colors: Coloring, n: int, ax: Axes | None) -> Axes:
     """Return axes that show the points, which stand for `n` rows."""
     xy = points.coordinates[:, :2]
-    names = [_axis_name(axis, share) for axis, share in enumerate(points.explained[:2], 1)]
     ax = canvas.axes(ax, (6.4, 5.2))
-    ax.set_xlabel(names[0])
-    ax.locator_params(nbins=6)
-    if len(names) == 1:
+    if points.explained is None:
+        canvas.remove_frame(ax)
+        canvas.caption(ax, "Rows that lie together are alike", "sizes and gaps mean little")
+    else:
+        ax.locator_params(nbins=6)
+        ax.set_xlabel(_axis_name(1, points.explained[0]))
+        if xy.shape[1] == 2:
+            ax.set_ylabel(_axis_name(2, points.explained[1]))
+    if xy.shape[1] == 1:
         xy = np.column_stack([xy, np.arange(len(xy))])
         ax.set_ylabel("Position of the row")
         ax.locator_params("y", integer=True)
     else:
-        ax.set_ylabel(names[1])
         canvas.equal_aspect(ax)
-    shown = scatter(ax, xy, colors.rgba)
+    rows = describe_rows(scatter(ax, xy, colors.rgba), n)
     colors.add_key(ax)
-    canvas.title(ax, f"Map of {describe_rows(shown, n)}")
+    if points.explained is None:
+        canvas.title(ax, f"Neighbour map of {rows}")
+    else:
+        canvas.title(ax, f"Map of {rows}", *_collapse(xy, float(points.explained[:2].sum())))
     return ax
+
+
+def _collapse(xy: Floats, explained: float) -> list[str]:
+    """Return a line that says how classical scaling has collapsed, or none if it has not."""
+    cells = np.histogram2d(xy[:, 0], xy[:, 1], bins=_GRID)[0]
+    way_out = 'Use plot(prox, "map").'
+    if len(xy) >= _GRID and cells.max() > len(xy) / 2:
+        return [
+            f"These axes collapse: {cells.max() / len(xy):.0%} of the rows are one dot. {way_out}"
+        ]
+    if explained < TOO_LITTLE_EXPLAINED:
+        return [f"These axes collapse: they hold almost none of the variation. {way_out}"]
+    return []
 
 
 def _axis_name(axis: int, share: float) -> str:

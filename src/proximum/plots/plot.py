@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from proximum import runtime
 from proximum.construct.inputs import checked
+from proximum.explain.segments import Segments
 from proximum.geometry.embedding import Embedding
 from proximum.inference.compare import Comparison
 from proximum.inference.mantel_test import MantelResult
@@ -14,10 +15,12 @@ from proximum.inference.n_trees_required import TreesRequired
 from proximum.inference.permanova import PermanovaResult
 from proximum.inference.protest import ProtestResult
 from proximum.inference.stability import Stability
-from proximum.plots import nulls, tree_noise
-from proximum.plots.embedding_map import embedded, mds
+from proximum.monitor.shift import Shift
+from proximum.plots import column_bars, nulls, tree_noise
+from proximum.plots.embedding_map import embedded, mds, neighbor_map
 from proximum.plots.heatmap import heatmap
 from proximum.plots.network import network
+from proximum.plots.segment_outline import segment_outline
 from proximum.runtime.refusals import TypeRefusal, ValueRefusal
 from proximum.types import ByRow, ProximityLike, View
 
@@ -29,6 +32,8 @@ Result: TypeAlias = (
     | Stability
     | TreesRequired
     | Comparison
+    | Segments
+    | Shift
 )
 
 _RESULTS: dict[type, Callable[[Any, Axes | None], Axes]] = {
@@ -38,6 +43,8 @@ _RESULTS: dict[type, Callable[[Any, Axes | None], Axes]] = {
     Stability: tree_noise.stability,
     TreesRequired: tree_noise.trees_required,
     Comparison: tree_noise.comparison,
+    Segments: segment_outline,
+    Shift: column_bars.shift,
 }
 
 
@@ -54,11 +61,11 @@ def plot(
     Parameters
     ----------
     obj : Proximity, array_like of shape (n, n) or result
-        A result is what `embedding`, `mantel_test`, `protest`, `permanova`, `stability`,
-        `n_trees_required` or `compare` returned.
-    view : {"heatmap", "mds", "network"}, optional
-        For a proximity; the default is "heatmap". With too many rows to show, a view draws a
-        fixed sample and says so in its title.
+        A result is what `segments`, `contrast`, `shift`, `compare`, `embedding`, `mantel_test`,
+        `protest`, `permanova`, `stability` or `n_trees_required` returned.
+    view : {"heatmap", "map", "mds", "network"}, optional
+        For a proximity; the default is "heatmap". "map" keeps neighbours together, and "mds" is
+        classical scaling. With too many rows to show, a view draws a fixed sample and says so.
     color : array_like of shape (n,), optional
         A category or a number for each row of a proximity or an embedding. A Series is aligned by
         label. Whole numbers with at most 20 different values count as categories.
@@ -82,7 +89,7 @@ def plot(
 
     See Also
     --------
-    embedding : The coordinates that "mds" draws.
+    embedding : The coordinates that "map" and "mds" draw.
     communities : The groups that colour "network".
 
     Examples
@@ -99,11 +106,12 @@ def plot(
     if ax is not None and not isinstance(ax, Axes):
         raise TypeRefusal(f"`ax` must be one Matplotlib axes, not {type(ax).__name__}.")
     what = type(obj).__name__
-    if draw := _RESULTS.get(type(obj)):
+    draw = column_bars.contrast if column_bars.is_contrast(obj) else _RESULTS.get(type(obj))
+    if draw is not None:
         _refuse_options(what, view=view, color=color, threshold=threshold)
         return draw(obj, ax)
     if isinstance(obj, Embedding):
-        if view != "mds":
+        if view != ("map" if obj.explained is None else "mds"):
             _refuse_options(what, view=view)
         _refuse_options(what, threshold=threshold)
         return embedded(obj, color, ax)
@@ -111,7 +119,7 @@ def plot(
         raise TypeRefusal(
             f"plot() cannot draw {what}.",
             "Give it a proximity, a square matrix, an embedding, or the result of a test, "
-            "stability(), n_trees_required() or compare().",
+            "segments(), contrast(), shift(), compare(), stability() or n_trees_required().",
         )
     view = "heatmap" if view is None else view
     runtime.check_choice(view, "view", View)
@@ -120,6 +128,8 @@ def plot(
         return network(prox, color, threshold, ax)
     if threshold is not None:
         raise ValueRefusal(f"`threshold` is for the view 'network', not {view!r}.", "Leave it out.")
+    if view == "map":
+        return neighbor_map(prox, color, ax)
     if view == "mds":
         return mds(prox, color, ax)
     return heatmap(prox, color, ax)

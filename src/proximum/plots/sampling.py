@@ -5,7 +5,7 @@ import numpy as np
 from proximum import runtime
 from proximum.core.display import counted
 from proximum.core.proximity import Proximity
-from proximum.explain.nearest import largest_in_rows
+from proximum.pairs.nearest import largest_in_rows
 from proximum.types import Rows
 
 _FEWEST_LINKS = 3  # of the median row, for a random sample to show something

@@ -89,5 +89,9 @@ def comparison(result: Comparison, ax: Axes | None) -> Axes:
         lines[0] += f", or {result.adjusted_correlation:.3f} without tree noise"
     if not math.isnan(result.pvalue):
         lines.append(f"p = {result.pvalue:.3g} against a change of seed alone")
+    if not math.isnan(result.output_correlation):
+        lines.append(f"Correlation of the outputs {result.output_correlation:.3f}")
+    if result._verdict is not None:
+        lines.insert(0, result._verdict.capitalize())
     canvas.title(ax, *lines)
     return ax

@@ -1,0 +1,1 @@
+"""New rows against the known ones: how far they have moved, and which are novel."""
