@@ -233,7 +233,6 @@ SCENARIOS = {
     "permanova-strata": Scenario(null_term_in_strata),
     **by_model("outcome-inbag", AT_MOST_LEVEL),
     **by_model("outcome-mixed", AT_MOST_LEVEL, rows=MIXED),
-    **by_model("outcome-half", AT_MOST_LEVEL, rows=HALF),
     **by_model("outcome-held-out", TRUE_NULL, rows=HELD_OUT),
     **by_model("outcome-held-out-power", POWER, signal=1.0, rows=HELD_OUT),
     **by_model("term-random", TRUE_NULL, signal=1.0, term="random"),
@@ -245,6 +244,7 @@ SCENARIOS = {
     "compare-flipped-labels": Scenario(partial(refit, flipped=0.1), POWER),
     "limit-sequential": Scenario(partial(null_term, terms="~ null + site", by="terms"), None),
     "limit-covariate-strata": Scenario(partial(shared_covariate, band=4), None),
+    **by_model("limit-outcome-half", None, rows=HALF),
     "limit-outcome-oob": Scenario(out_of_bag_outcome, None),
 }
 

@@ -140,6 +140,8 @@ def test_out_of_bag_keeps_its_pvalue_but_symmetrized_gap_does_not():
     model = ensemble.RandomForestClassifier(100, random_state=0).fit(X, y)
     oob, gap = (as_proximity(model, X, kind=kind) for kind in ("oob", "gap"))
     assert pvalue(oob, y) > 0
+    assert pvalue(proximum.sparsify(oob), y) > 0
+    assert np.isnan(pvalue(proximum.make_psd(proximum.symmetrize(gap)), y))
     assert np.isnan(pvalue(proximum.symmetrize(gap), y))
     assert is_training_outcome(oob, pd.Series(y))
     assert is_training_outcome(gap, pd.Series(y).mask(np.arange(60) < 3))

@@ -182,6 +182,18 @@ class FirstTrees:
         # The record is a sample too. The draws hold a little of its noise already.
         return _Misfit.among(observed, draws * (1 + 0.8 * self.n / n_recorded))
 
+    @cached_property
+    def _n_counted(self) -> float | None:
+        """The number of rows in each tree's record, if it is the same in all."""
+        totals = {float(record.sizes.sum()) for record in self.records if record.sizes is not None}
+        return totals.pop() if len(totals) == 1 else None
+
+    def _mismatch_share(self) -> float:
+        """Return the least share of the rows, or of the counted ones, that the others lack."""
+        if not self._n_counted:
+            return 0.0
+        return 1 - min(self.n, self._n_counted) / max(self.n, self._n_counted)
+
     def _could_be_training_rows(self) -> bool:
         """Return False if the leaf counts look like those of other rows."""
         return self._count_misfit is None or self._count_misfit.chance < 0.4
@@ -203,7 +215,8 @@ class FirstTrees:
         values = self._leaf_values[tree]
         if values.shape[1] > _MOST_OUTPUTS:
             values = values @ np.random.default_rng(0).normal(size=(values.shape[1], _MOST_OUTPUTS))
-        return values.take(self.codes[tree], axis=0)
+        of_rows: Floats = values.take(self.codes[tree], axis=0)
+        return of_rows
 
     @cached_property
     def _trees_by_output(self) -> list[tuple[int, ...]]:
@@ -272,7 +285,9 @@ class FirstTrees:
         spread = np.mean([np.square(by_verdict[own[rows]] - decided).sum() for own in verdicts])
         allowed = 0.3 * spread
         if is_classifier:  # held-out rows among the others cannot be told apart, and may be wrong
-            allowed = 1.2 * spread + self._surplus_share() * total
+            has_surplus = self.n / 2 <= (self._n_counted or 0) < self.n
+            surplus = self._mismatch_share() if has_surplus else 0
+            allowed = 1.2 * spread + surplus * total
         return bool(total > 0 and misfit <= min(allowed + _ROUNDING * total, 0.6 * total))
 
     def _has_pure_leaves(self, tree: int) -> bool:
@@ -280,7 +295,7 @@ class FirstTrees:
         is_pure = np.count_nonzero(self._leaf_values[tree], axis=1) == 1
         return bool(is_pure[self.codes[tree]].mean() > 0.8)
 
-    def _verdicts(self, trees: tuple[int, ...]) -> tuple[Ints, Floats | None]:
+    def _verdicts(self, trees: tuple[int, ...]) -> tuple[Ints, Array | None]:
         """Return a code for what each tree says of each row, and the numbers behind the codes.
 
         With several outputs the code is the largest one's, and there are no numbers. Then a row
@@ -295,13 +310,6 @@ class FirstTrees:
             levels, codes = np.unique(numbers, return_inverse=True)
             by_leaf = np.split(codes, np.cumsum([len(own) for own in values])[:-1])
         return np.array([own[self.codes[t]] for t, own in zip(trees, by_leaf, strict=True)]), levels
-
-    def _surplus_share(self) -> float:
-        """Return the share of the rows that exceed the training rows, if each tree counted all."""
-        totals = [record.sizes.sum() for record in self.records if record.sizes is not None]
-        if not totals or np.ptp(totals) or totals[0] < self.n / 2:
-            return 0.0
-        return max(0.0, float(1 - totals[0] / self.n))
 
     def _is_averaged(self, trees: tuple[int, ...], variable: _Variable) -> bool:
         """Return whether the leaf values are the variable's leaf means, sampling noise and all."""
@@ -324,8 +332,10 @@ class FirstTrees:
             return False
         # In a subset, a mixture or a subsample the outcome misses the record as the rows do.
         # Where the rows match it closely, the outcome must too.
-        is_convincing = misfit.chance < 0.22 or counts.ratio > 0.3
-        if is_convincing and misfit.ratio < 0.15 + 0.95 * counts.ratio**0.5:
+        are_other_rows = counts.ratio > 0.3 or self._n_counted not in (None, self.n)
+        is_convincing = misfit.chance < 0.22 or are_other_rows
+        most = 0.15 + 0.95 * counts.ratio**0.5 + 0.5 * self._mismatch_share()
+        if is_convincing and misfit.ratio < most:
             return True
         # Bands keep only a part of a number's variance: 2/π, for the halves of a normal one.
         if not variable.is_classes:
@@ -424,7 +434,7 @@ def _majority(verdicts: Ints) -> tuple[Ints, Ints]:
 
 
 def _fit_to_verdicts(
-    variable: _Variable, majority: Ints, rows: Mask, n_verdicts: int, levels: Floats | None
+    variable: _Variable, majority: Ints, rows: Mask, n_verdicts: int, levels: Array | None
 ) -> tuple[Floats, Floats]:
     """Return the variable on `rows` as columns of numbers, and what each verdict predicts of them.
 

@@ -109,7 +109,7 @@ class _Products:
         most = np.sqrt(np.outer(inner.diagonal(), inner.diagonal()))
         excess, room = inner - expected, most - expected
         is_above_rounding = np.abs(excess) > _ROUNDING * most
-        shares = np.divide(excess, room, out=np.zeros_like(room), where=is_above_rounding)
+        shares: Floats = np.divide(excess, room, out=np.zeros_like(room), where=is_above_rounding)
         return np.minimum(shares, 1)
 
     def _row_sums(self) -> Floats:

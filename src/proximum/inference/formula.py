@@ -171,11 +171,11 @@ def _model_matrix(formula: Any, data: pd.DataFrame) -> Any:
 
     # A column must stay boolean for code such as I(flag * x), and I(x > 0) is in no column. So
     # the choice is made where formulaic makes it, once each factor has been evaluated.
-    class BooleansAsFactors(PandasMaterializer):
+    class BooleansAsFactors(PandasMaterializer):  # type: ignore[misc]
         INTERFACE_EXPLICIT_OVERRIDES = False  # or it demands a decorator from a further package
 
         def _is_categorical(self, values: Any) -> bool:
-            return pd.api.types.is_bool_dtype(values) or super()._is_categorical(values)
+            return bool(pd.api.types.is_bool_dtype(values) or super()._is_categorical(values))
 
     # An empty context: the formula sees the columns and formulaic's transforms alone.
     materializer = BooleansAsFactors(data, context={})

@@ -43,8 +43,10 @@ def permanova(result: PermanovaResult, ax: Axes | None) -> Axes:
     terms = result.table.iloc[: len(nulls)]
     ax = canvas.axes(ax, (6.4, 2.6 + 0.7 * len(nulls)))
     bases, names = np.arange(len(nulls))[::-1], []
-    for base, (name, null), term in zip(bases, nulls.items(), terms.itertuples(), strict=True):
-        _null_and_observed(ax, null, term.f, base)
+    for base, null in zip(bases, nulls.values(), strict=True):
+        _histogram(ax, null, base)
+    for base, name, term in zip(bases, nulls, terms.itertuples(), strict=True):
+        _observed(ax, term.f, base)
         figures = f"R² = {term.r2:.3f}, {_p(term.pvalue)}"
         if math.isinf(term.f):
             figures += ", F = ∞"
@@ -63,13 +65,14 @@ def permanova(result: PermanovaResult, ax: Axes | None) -> Axes:
 
 def _single(ax: Axes, result: MantelResult | ProtestResult, headline: str) -> Axes:
     """Draw a test that has one statistic, and return the axes."""
-    _null_and_observed(ax, result.null_distribution, result.statistic, 0)
+    _histogram(ax, result.null_distribution, 0)
+    _observed(ax, result.statistic, 0)
     ax.set_yticks([])
     return _finish(ax, headline, result.null_distribution, result.exact, 1)
 
 
-def _null_and_observed(ax: Axes, null: Floats, observed: float, base: int) -> None:
-    """Draw a histogram of the draws and a line at the observed value, both from `base` up."""
+def _histogram(ax: Axes, null: Floats, base: int) -> None:
+    """Draw a histogram of the draws, from `base` up."""
     null = null[np.isfinite(null)]
     if len(null):
         # Draws that differ only by rounding have no range to cut into bins.
@@ -81,6 +84,10 @@ def _null_and_observed(ax: Axes, null: Floats, observed: float, base: int) -> No
         # The outline keeps in sight a null that is narrower than a pixel.
         bars = ax.stairs(heights, edges, baseline=base, fill=True, color=SKY, linewidth=0.8)
         bars.set(label="null distribution", edgecolor=SKY)
+
+
+def _observed(ax: Axes, observed: float, base: int) -> None:
+    """Draw a line at the observed value, from `base` up."""
     if math.isfinite(observed):
         ax.plot([observed] * 2, [base, base + _HEIGHT], color=RED, linewidth=2, label="observed")
 
