@@ -1,9 +1,46 @@
-"""The numbers of a report. The names of the fields are the keys of the JSON and of the page."""
+"""The numbers of a report. The names of the fields are the keys of the JSON and of the page.
+
+Throughout:
+
+- A *prediction* is on the scale that `Scale` names: the probability of one stated class, or a
+  number in the outcome's units. An *outcome* is on the same scale: that class's rate, or a mean.
+- A share or a rate is from 0 to 1. An interval is of 95%.
+- A number that cannot be had is None or NaN; both are null in the JSON.
+- Text is the user's, and not escaped. A value of the table is text, as `shown` prints it.
+- With `rows=False` every list of rows is empty, and no field holds a value of a single row.
+"""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-import pandas as pd
+Topic = Literal["model", "segments", "audit", "labels", "shift", "change"]
+
+
+class Finding(NamedTuple):
+    """One or a few sentences. Those that need review end by saying what to do."""
+
+    topic: Topic
+    text: str
+    review: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Omitted:
+    """Stands for a result that cannot be had."""
+
+    omitted: str  # why, in whole sentences
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """A number with its interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+# The table and the model.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,51 +48,363 @@ class ColumnFacts:
     """How one column was read and used. It holds none of the column's values."""
 
     name: str
-    type: str
+    type: str  # "number", "date", "true/false" or "text"
     n_distinct: int
     n_missing: int
-    role: str | None
-    in_forest: bool
-    left_out: str | None
+    role: str | None  # "target", "id" or "audit"
+    in_forest: bool  # the model takes it as an input
+    left_out: str | None  # why it does not
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableFacts:
     """What was read."""
 
-    name: str
+    name: str  # of the file; "X" for a table in memory
     n_rows: int
     columns: list[ColumnFacts]
-    notes: list[str]
-    cautions: list[str]
+    notes: list[str]  # how the file was read
+    cautions: list[str]  # what may bear on the findings
 
 
 @dataclass(frozen=True, kw_only=True)
 class ForestFacts:
-    """Where a forest comes from, and its size."""
+    """Where a model comes from, and its size."""
 
-    origin: str
-    file: str | None
+    origin: str  # what it is, as a phrase
+    file: str | None  # None for a model in memory, and for one that the report fitted
+    fitted_here: bool  # the report fitted it, so it is not the user's model
     engine: str | None
     n_trees: int | None
     n_columns: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class PairSummary:
-    """The spread of the proximities. `quantiles` is keyed by percent."""
+class Scale:
+    """What every outcome, prediction and error in the report measures."""
 
-    quantiles: dict[str, float]
-    zero_fraction: float
-    euclidean: bool | None
-    sampled: bool
+    task: Literal["binary", "multiclass", "regression", "unknown"]
+    target: str | None  # the outcome's name; None without an outcome
+    stated_class: str | None  # the one class whose rate and probability are given
+    classes: list[str]  # all of them; empty unless the task has classes
+    is_share: bool  # outcomes and predictions are from 0 to 1, and read best in percent
+    # Headings. Each is None where the report has no such numbers.
+    outcome: str | None  # 'Rate of deny = yes', 'Mean price'
+    prediction: str | None  # 'Predicted probability of deny = yes', 'Predicted price'
+    error: str | None  # 'Brier score', 'Mean absolute error'; lower is better
+    output: str | None  # the raw scale of `ColumnPart.output_gap`: 'log-odds', 'probability'
+    # Which predictions these are, in a sentence; for instance that they are out of bag.
+    note: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Omitted:
-    """Stands for a result that cannot be had, and says why."""
+class Metric:
+    """One measure of how well the model predicts."""
 
+    name: str  # 'AUROC', 'Brier score', 'Accuracy', 'R²', 'Mean absolute error', ...
+    value: float
+    naive: float  # the same for a model that predicts the mean, or the class rates, for every row
+    is_share: bool  # reads best in percent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Performance:
+    """How well the model predicts. Scores on training rows are never given: see `Omitted`."""
+
+    # "unverified": nothing shows that the rows were trained on, but the model cannot rule it out.
+    basis: Literal["out of bag", "held out", "unverified"]
+    note: str  # what the basis means here, in a sentence
+    n_rows: int
+    metrics: list[Metric]  # the leading one first
+
+
+# Parts that several sections share.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnPart:
+    """One input's part in what sets two sets of rows apart. Lists of these lead with the largest."""
+
+    column: str
+    separation: float  # the share of "which set?" that its splits explain, beyond chance
+    output_gap: float | None  # its part in the gap in mean output, on the scale `Scale.output`
+    share_of_gap: float | None  # the same over the whole gap; may be negative, or above 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class NamedRow:
+    """A row that the page lists. Unless it is of the new table, it is on the map."""
+
+    position: int  # in its table, from 0
+    id: object  # print it with `shown`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Neighbor(NamedRow):
+    """A row near a listed one."""
+
+    proximity: float
+    outcome: str | None  # its label or its number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    """A column in which a listed row differs from the rows that it is set against."""
+
+    column: str
+    value: str  # the row's own
+    usual: str  # the median, or the commonest value, of the others
+
+
+# Segments.
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentNode:
+    """A node of the segments' tree. The root's condition is "all rows"."""
+
+    condition: str
+    share: float  # of all rows
+    segment: int | None  # at a leaf
+    children: list["SegmentNode"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segment:
+    """Rows that the model treats alike."""
+
+    segment: int  # from 1, in the order of the tree's leaves
+    rule: str
+    n_rows: int
+    share: float
+    outcome: Estimate | None
+    prediction: float | None  # the mean
+    error: float | None  # as `Scale.error` names it; None where only a training error is known
+    weak: bool  # a finding names it: its predictions miss its outcome by a size that matters
+    prototype: NamedRow | None  # the row nearest its centre
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segmentation:
+    """The segments of all rows, and the same figures for the whole table."""
+
+    tree: SegmentNode
+    groups: list[Segment]
+    output_explained: float | None  # their share of the variance of the model's output
+    outcome: Estimate | None
+    prediction: float | None
+    error: float | None
+
+
+# Audit.
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditGroup:
+    """The rows with one value of an audited column, or in one band of a number."""
+
+    group: str
+    n_rows: int
+    share: float
+    outcome: Estimate | None
+    prediction: Estimate | None  # the mean
+    error: float | None
+    # Against the reference group; None for that group itself.
+    gap: Estimate | None  # mean prediction minus the reference's
+    ratio: Estimate | None  # mean prediction over the reference's; None unless all are positive
+    flagged: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    """How the model treats the groups of one column."""
+
+    column: str
+    in_forest: bool
+    banded: bool  # a number, cut at its quartiles
+    reference: str  # the largest group
+    groups: list[AuditGroup]  # the reference among them
+    rule: str  # when a group is flagged, in a sentence
+    focus: str  # the group with the clearest gap, which `carriers` and `recovery` are about
+    output_gap: float | None  # its mean output minus the reference's, on `Scale.output`
+    carriers: list[ColumnPart] | Omitted  # by their part in that gap
+    recovery: float | None  # AUROC with which neighbours tell the two groups apart; 0.5 is chance
+    note: str | None  # such as that small groups were pooled
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unaudited:
+    """A column that forms no groups to compare."""
+
+    column: str
     omitted: str
+
+
+# Rows to check.
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuspectLabel(NamedRow):
+    """A row whose label its neighbours contradict."""
+
+    label: str
+    suggested: str  # the neighbours' class, or their mean
+    score: float  # of `label_issues`, from 0 to 1
+    prediction: float | None
+    flagged: bool  # counted in `n_flagged`; the other listed rows are only the next highest
+    differences: list[Difference]  # against the rows that have its label, or a like number
+    neighbors: list[Neighbor]  # the nearest that disagree
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """Likely wrong labels among all rows."""
+
+    rule: str  # when a row is flagged, in a sentence
+    n_flagged: int
+    n_expected: float | None  # that many would be flagged if all labels were right
+    memorised: bool  # the model was fitted to these labels and has no bags, so it can miss some
+    rows: list[SuspectLabel]  # the highest scores first
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnusualRow(NamedRow):
+    """A row that is far from all others."""
+
+    score: float  # robust standard deviations by which it is more isolated than the typical row
+    flagged: bool
+    differences: list[Difference]  # against its nearest rows
+    neighbors: list[Neighbor]  # the nearest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unusual:
+    """Unusual rows among a sample of `n_rows`."""
+
+    rule: str
+    n_rows: int
+    n_flagged: int
+    rows: list[UnusualRow]  # the highest scores first
+
+
+# A later table.
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentShift:
+    """The share of the known and of the new rows in one segment."""
+
+    segment: int
+    known: float
+    new: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class NovelRow(NamedRow):
+    """A row of the new table that is unlike every known one. It is not on the map."""
+
+    pvalue: float
+    differences: list[Difference]  # against its nearest known row
+    neighbors: list[Neighbor]  # that row, which is on the map
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutOfRange:
+    """A column in which new rows have values that no known row has. Trees cannot see how far."""
+
+    column: str
+    n_rows: int
+    share: float  # of the new rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableShift:
+    """How far the rows of a later table have moved."""
+
+    name: str  # of its file; "new" for a table in memory
+    n_rows: int
+    psi: float  # below 0.1 is small, above 0.25 large
+    size: Literal["small", "moderate", "large"]
+    pvalue: float
+    prediction_known: float | None  # the means
+    prediction_new: float | None
+    columns: list[ColumnPart]  # by separation
+    segments: list[SegmentShift]
+    out_of_range: list[OutOfRange]
+    n_searched: int  # the sample of new rows that was searched for novel ones
+    n_novel: int  # of those, the rows with p ≤ 0.01
+    n_expected: float  # at most so many, if nothing had changed
+    rows: list[NovelRow]  # the most novel first
+
+
+# A second model. A change is its prediction minus the first model's.
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupChange:
+    """How the predictions change in a segment, in an audited group or in the whole table."""
+
+    segment: int | None
+    column: str | None  # the audited one
+    group: str  # the segment's rule, the audited value, or "all rows"
+    n_rows: int
+    before: float  # mean prediction of the first model
+    after: float  # and of the second
+    mean_absolute_change: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class MovedRow(NamedRow):
+    """A row that the second model treats differently."""
+
+    drift: float | None  # 0 if it keeps its neighbours, about 1 if it keeps none
+    before: float | None
+    after: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictionChange:
+    """How the predictions for all rows change."""
+
+    correlation: float
+    overall: GroupChange
+    share_reclassified: float | None  # of the rows, those whose likeliest class changes
+    segments: list[GroupChange]
+    audited: list[GroupChange]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelComparison:
+    """What changed in structure, on a sample of `n_rows`, and in predictions."""
+
+    against: ForestFacts
+    n_rows: int
+    correlation: float  # of the two proximities
+    adjusted_correlation: float  # without the noise of a finite forest; NaN for boosters
+    cka_debiased: float
+    pvalue: float  # that only the seed differs; NaN for boosters
+    sampled: bool
+    median_drift: float
+    n_baseline: int  # reseeded refits of the first model
+    change_ratio: float | None  # the change in structure over what a seed makes; about 1 for a seed
+    output_ratio: float | None  # the same for the outputs
+    predictions: PredictionChange | Omitted
+    performance: Performance | Omitted | None  # of the second model; None without an outcome
+    rows: list[MovedRow]  # the largest change in prediction first or, without those, in drift
+
+
+# The proximity itself.
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairSummary:
+    """The spread of the proximities in a sample of `n_rows`."""
+
+    quantiles: dict[str, float]  # keyed by percent: "0", "25", "50", "75", "100"
+    zero_fraction: float
+    euclidean: bool | None
+    sampled: bool
+    n_rows: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,9 +422,9 @@ class TreeCount:
 
 @dataclass(frozen=True, kw_only=True)
 class MapFacts:
-    """The share of the variation on each axis of the map."""
+    """The number of rows on the map: a seeded sample, and the rows that the tables name."""
 
-    explained: list[float]
+    n_rows: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,87 +432,6 @@ class HeatmapFacts:
     """The number of rows in the heatmap."""
 
     n_rows: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Contrast:
-    """One column in a group and outside it: the shares of `level` or, with none, the medians.
-
-    `gap` is the difference in standard deviations.
-    """
-
-    column: str
-    level: str | None
-    here: float | pd.Timestamp
-    elsewhere: float | pd.Timestamp
-    gap: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Community:
-    """One community. Only the largest are described by `target` and `traits`."""
-
-    community: int
-    n_rows: int
-    share: float
-    target: Contrast | None
-    traits: list[Contrast]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Communities:
-    """The communities among a sample of `n_rows`, the largest first."""
-
-    n_rows: int
-    groups: list[Community]
-
-
-@dataclass(frozen=True, kw_only=True)
-class NamedRow:
-    """A row that the page lists."""
-
-    position: int
-    id: object
-
-
-@dataclass(frozen=True, kw_only=True)
-class Prototype(NamedRow):
-    """A row that stands for its class or community."""
-
-    group: object
-    coverage: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outlier(NamedRow):
-    """A row that is unlike its peers."""
-
-    outlier_score: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class MovedRow(NamedRow):
-    """A row whose neighbours differ between the two models."""
-
-    drift: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Prototypes:
-    """The rows that stand for each class or each community."""
-
-    of: Literal["class", "community"]
-    rows: list[Prototype]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outliers:
-    """How many rows score above the threshold, and those that score highest."""
-
-    within_classes: bool
-    threshold: float
-    n_above: int
-    rows: list[Outlier]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,7 +452,7 @@ class Untested(AboutColumn):
 
 @dataclass(frozen=True, kw_only=True)
 class Tested(AboutColumn):
-    """The PERMANOVA of a column. A `banded` column was cut into groups by rank."""
+    """The PERMANOVA of a column. Its `r2` is of the proximities, and says nothing of accuracy."""
 
     df: int
     sum_sq: float
@@ -194,38 +462,27 @@ class Tested(AboutColumn):
     r2_by_chance: float
     n_rows: int
     n_groups: int
-    banded: bool
+    banded: bool  # cut into groups by rank
     n_perm: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelComparison:
-    """What `compare` found on a sample of `n_rows`, and the rows that moved most."""
-
-    against: ForestFacts
-    n_rows: int
-    correlation: float
-    adjusted_correlation: float
-    cka_debiased: float
-    pvalue: float
-    sampled: bool
-    median_drift: float
-    rows: list[MovedRow]
-
-
-@dataclass(frozen=True, kw_only=True)
 class Numbers:
-    """A field for each section. One that was not asked for is None."""
+    """A field for each section, in the order of the page. One that was not asked for is None."""
 
     table: TableFacts
     forest: ForestFacts
+    scale: Scale
+    performance: Performance | Omitted
+    segments: Segmentation | Omitted
+    audit: list[Audit | Unaudited] | None
+    labels: Labels | Omitted | None  # None without an outcome
+    unusual: Unusual | Omitted
+    shift: TableShift | Omitted | None
+    comparison: ModelComparison | Omitted | None
+    map: MapFacts | Omitted  # omitted with rows=False
     summary: PairSummary
+    heatmap: HeatmapFacts | Omitted  # omitted with rows=False
     trees: TreeCount | Omitted
-    map: MapFacts
-    communities: Communities
-    prototypes: Prototypes
-    heatmap: HeatmapFacts
-    outliers: Outliers
-    target: Tested | Untested | None
-    audit: list[Tested | Untested] | None
-    comparison: ModelComparison | None
+    target: Tested | Untested | None  # the PERMANOVA of the outcome, out of bag
+    audit_tests: list[Tested | Untested] | None  # that of each audited column
