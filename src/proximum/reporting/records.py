@@ -123,7 +123,7 @@ class Performance:
 
 @dataclass(frozen=True, kw_only=True)
 class ColumnPart:
-    """One input's part in what sets two sets of rows apart. Lists of these lead with the largest."""
+    """One input's part in what sets two sets of rows apart. A list leads with the largest."""
 
     column: str
     separation: float  # the share of "which set?" that its splits explain, beyond chance
