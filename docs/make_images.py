@@ -1,5 +1,6 @@
 """Regenerate the pictures in docs/images: ``python docs/make_images.py``."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import proximum
 
+DOCS = Path(__file__).parent
 X, y = load_wine(return_X_y=True, as_frame=True)
 cultivar = y.map(dict(enumerate("ABC"))).rename("cultivar")
 
@@ -42,6 +44,31 @@ def results():
     return figure
 
 
+def names_of(page):
+    """Return the variables that the code of a page leaves behind."""
+    names = {}
+    for code in re.findall(r"^```python\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.S | re.M):
+        exec(code, names)
+    return names
+
+
+def explanations():
+    """Return the figures of the pages on explaining and monitoring, and the README's."""
+    loans, stones = names_of("explaining.md"), names_of("monitoring.md")
+    points = proximum.embedding(loans["prox"], method="tsne", rng=0)
+    both = Figure(figsize=(13.5, 5.6), layout="constrained")
+    left, right = both.subfigures(1, 2, width_ratios=[5, 4], wspace=0.04)
+    proximum.plot(loans["found"], ax=left.add_subplot())
+    proximum.plot(points, color=loans["found"].labels, ax=right.add_subplot())
+    return {
+        "segments": proximum.plot(loans["found"]).figure,
+        "contrast": proximum.plot(loans["gap"]).figure,
+        "map": proximum.plot(points, color=loans["y"]).figure,
+        "shift": proximum.plot(stones["moved"]).figure,
+        "explained": both,
+    }
+
+
 if __name__ == "__main__":
-    for draw in overview, results:
-        draw().savefig(Path(__file__).parent / "images" / f"{draw.__name__}.png", dpi=120)
+    for name, figure in {"overview": overview(), "results": results(), **explanations()}.items():
+        figure.savefig(DOCS / "images" / f"{name}.png", dpi=100)

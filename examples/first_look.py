@@ -1,4 +1,4 @@
-"""Summarise and draw the proximity of a forest on the wines that scikit-learn ships.
+"""Explain and draw the proximity of a forest on the wines that scikit-learn ships.
 
 Usage: python examples/first_look.py [FOLDER]
 """
@@ -17,11 +17,13 @@ X, y = load_wine(return_X_y=True, as_frame=True)
 model = RandomForestClassifier(500, random_state=0).fit(X, y)
 
 prox = proximum.as_proximity(model, X)
-out_of_bag = proximum.as_proximity(model, X, kind="oob")
-print(proximum.summary(prox), proximum.summary(out_of_bag), proximum.embedding(prox), sep="\n\n")
+print(proximum.segments(prox, X, k=4), end="\n\n")
+print("What sets cultivar 0 apart from cultivar 1:")
+print(proximum.contrast(prox, y == 0, y == 1).head(4).round(3), end="\n\n")
+print(proximum.summary(prox))
 
 print()
-for view in ("heatmap", "mds", "network"):
+for view in ("heatmap", "map", "mds", "network"):
     figure = Figure(layout="constrained")
     proximum.plot(prox, view, color=y.rename("cultivar"), ax=figure.add_subplot())
     figure.savefig(folder / f"{view}.png", dpi=150)

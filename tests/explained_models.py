@@ -73,5 +73,8 @@ def model_and_rows(name):
     return model.fit(X, y > y.median()), X[:70], loans(30, seed=1)[0]
 
 
-_LEVELS = {"randomForest": {"size": ["small", "medium", "large"]}, "ranger": None}
+_LEVELS = {
+    "randomForest": {"size": ["small", "medium", "large"], "word": ["apple", "fig", "pear"]},
+    "ranger": None,
+}
 _R_FITS = {"randomForest": "randomForest/classes.rds", "ranger": "new_ranger/partition.rds"}

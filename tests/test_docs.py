@@ -86,7 +86,7 @@ def test_links_lead_to_files():
     assert [target for target in targets if not target.exists()] == []
 
 
-def test_the_first_look_writes_the_three_views(tmp_path):
+def test_the_first_look_writes_the_views(tmp_path):
     command = [sys.executable, ROOT / "examples" / "first_look.py", tmp_path]
     assert b"Summary" in subprocess.run(command, capture_output=True, check=True).stdout
-    assert {path.stem for path in tmp_path.glob("*.png")} == {"heatmap", "mds", "network"}
+    assert {path.stem for path in tmp_path.glob("*.png")} == {"heatmap", "map", "mds", "network"}

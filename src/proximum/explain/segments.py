@@ -168,8 +168,8 @@ class Segments(Described):
     def _describe(self) -> Description:
         facts = {}
         if not math.isnan(self.output_explained):
-            facts["explain of the output's variance"] = f"{self.output_explained:.1%}"
-        facts["explain of the kernel's variation"] = f"{self.explained:.1%}"
+            facts["share of the output's variance"] = f"{self.output_explained:.1%}"
+        facts["share of the kernel's variation"] = f"{self.explained:.1%}"
         shown = self._shown_means
         table = pd.concat([self.table[["rows"]], shown, self.table[["rule"]]], axis=1)
         title = f"{counted(len(self.rules), 'segment')} of {counted(len(self.labels), 'row')}"
