@@ -129,7 +129,8 @@ class Symmetrized(Derived):
     """(P + P') over `largest`, with a unit diagonal."""
 
     def __init__(self, source: Form, largest: float) -> None:
-        super().__init__(source, replace(source.properties, symmetric=True))
+        # The mirror image sets a row that is in the bag against the others.
+        super().__init__(source, replace(source.properties, symmetric=True, is_out_of_bag=False))
         self.largest = self.divisor = largest
 
     @classmethod

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from proximum import costs, runtime
 from proximum.forms.form import Stored, lazy, require_shape, require_sound
@@ -105,6 +105,13 @@ class Leaves(Stored):
             reached = reached - reached[0]  # so that a tree that adds a constant gets exactly 0
             variances[t] = (shares @ (reached - shares @ reached) ** 2).sum()
         return variances
+
+    def by_row(self, dtype: DTypeLike | None = None, n_more: int = 0) -> Array:
+        """Return the codes as rows by trees, and then `n_more` columns of zeros."""
+        out = np.zeros((self.n_rows, self.n_trees + n_more), dtype or self.codes.dtype)
+        for rows in runtime.spans(self.n_rows, 2048):  # few enough to stay in cache
+            out[rows, : self.n_trees] = self.codes[:, rows].T
+        return out
 
     def tree_spans(self) -> list[slice]:
         """Return the trees, cut into tasks."""

@@ -56,10 +56,7 @@ def unchecked_note(prox: Proximity) -> list[str]:
 
 def _trees_that_saw_the_rows(prox: Proximity) -> FirstTrees | None:
     """Return the model's first trees, unless they have no record or each pair is out of bag."""
-    # RF-GAP leaves only one row of a pair out of the bag, and finds noise three times too often.
-    # Of the two, only the out-of-bag proximity is indefinite, until a repair hides the difference.
-    properties = prox._form.properties
-    if properties.is_out_of_bag and properties.is_indefinite:
+    if prox._form.properties.is_out_of_bag:
         return None
     trees = FirstTrees.of(prox)
     return trees if trees.has_values else None

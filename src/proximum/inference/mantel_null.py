@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.forms.form import Form, positions
 from proximum.forms.matrices import ready_for_products
 from proximum.forms.properties import SIMILARITY
@@ -17,10 +17,7 @@ from proximum.pairs.moments import Moments, pair_moments
 from proximum.pairs.strips import Strip, strips
 from proximum.types import Array, Floats, Rows
 
-_KEPT_BYTES = 2**29  # beyond this, making the moving rows afresh for each batch costs little more
 _STEPS_PER_TASK = 2**29
-# Rows: from here a permutation outgrows the cache, unless similar rows stand next to each other.
-_REORDER_FROM = 2**15
 
 _A, _B, _C = range(3)  # the fixed side, the moving side and `given`
 _SUMS = np.array([permuted.SUM_A, permuted.SUM_B, permuted.SUM_C])
@@ -145,11 +142,13 @@ def _permuted_sums(
 ) -> Floats:
     """Return the kernels' table of raw sums, with a row for each relabelling or its inverse."""
     n = moving.shape[0]
-    fits = n * n * moving.dtype.itemsize < min(_KEPT_BYTES, runtime.budget() / 4)
+    fits = n * n * moving.dtype.itemsize < min(
+        costs.KEEP_MOVING_ROWS_UP_TO_BYTES, runtime.budget() / 4
+    )
     rows = _Moving(moving, fits and len(relabellings.batches) > 1)
     total = np.zeros((relabellings.count, permuted.N_SUMS))
     order = None
-    if n > _REORDER_FROM and (trees := fixed[0].trees()) and len(fixed) == 1:
+    if n > costs.REORDER_FROM_ROWS and (trees := fixed[0].trees()) and len(fixed) == 1:
         order = np.argsort(trees[0].codes[0], kind="stable")
         fixed = [form.subset(order) for form in fixed]
     for strip in strips(fixed):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.construct.inputs import checked
 from proximum.core.display import Described, Description
 from proximum.forms.matrices import ready_for_products
@@ -149,7 +149,7 @@ def permanova(
         relabellings = Relabellings(len(prox), n_perm, rng, blocks, classes)
         untestable = _held_still(design, blocks)
         _require_a_testable_term(untestable, design)
-        if is_cheaper_by_pairs(form, design, n_perm):
+        if costs.choose("sums over the pairs", is_cheaper_by_pairs(form, design, n_perm)):
             sums, null = by_pairs(form, classes, relabellings)
         else:
             partition = Partition(form, design, by == "margin", blocks)

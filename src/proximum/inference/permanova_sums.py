@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.forms.form import Form
 from proximum.forms.large_leaves import aligned_zeros
 from proximum.geometry import gower
@@ -19,7 +19,6 @@ from proximum.kernels.permuted import side_by_side
 from proximum.types import Array, Floats, Rows
 
 _COLUMNS_AT_ONCE = 64
-_SINGLE_PRECISION_FROM = 1000  # rows
 _NEAR_TIE = 1e-4
 
 
@@ -112,7 +111,10 @@ class Partition(runtime.Resident):
 
     def _batch(self, permutations: Array) -> Floats:
         """Return each term's F under some permutations, in single precision where that will do."""
-        if len(self.columns) < _SINGLE_PRECISION_FROM or not self.form.has_single_precision:
+        if (
+            len(self.columns) < costs.SINGLE_PRECISION_FROM_ROWS
+            or not self.form.has_single_precision
+        ):
             return self._permuted_f(permutations, np.float64)
         f = self._permuted_f(permutations, np.float32)
         # Twice as fast, but too coarse to tell a tie, or a residual that is close to 0.

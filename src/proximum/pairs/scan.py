@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.forms.block import on_common_cells
 from proximum.forms.form import Form, positions, row_spans
 from proximum.kernels import blocks
@@ -49,7 +49,7 @@ def over_pairs(
 
 def mostly_zero(forms: Sequence[Form]) -> bool:
     """Return whether to skip the zeros, in a pass that spends several steps on each value."""
-    return sum(form.density for form in forms) < 0.4
+    return sum(form.density for form in forms) < costs.SKIP_ZEROS_BELOW_DENSITY
 
 
 def histograms(forms: Sequence[Form]) -> list[Histogram]:

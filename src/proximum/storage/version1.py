@@ -95,7 +95,7 @@ def _properties(entry: Entry, origin: Entry, independent: bool) -> Entry:
         "is_distance": entry.get("is_distance", False),
         "is_kernel": is_kernel,
         "is_indefinite": kind == "oob" and not (is_kernel or is_recomputed),
-        "is_out_of_bag": kind in ("oob", "gap"),
+        "is_out_of_bag": kind == "oob" or not entry.get("symmetric", True),
         "is_nonnegative": kind != "matrix" and not is_recomputed,
         "gives_distances": kind != "matrix" or is_kernel,
         "needs_unit_diagonal": kind == "kerf",
