@@ -39,4 +39,14 @@ def percent(share: float) -> str:
 
 def fixed(value: float, digits: int = 3) -> str:
     """Return a number with that many decimals, or "n/a" if it is undefined."""
-    return "n/a" if pd.isna(value) else f"{value:,.{digits}f}"
+    return "n/a" if pd.isna(value) else f"{value:z,.{digits}f}"
+
+
+def p_value(value: float) -> str:
+    """Return a p-value with three decimals, and never as 0."""
+    return "<0.001" if value < 0.001 else fixed(value)
+
+
+def with_minus(number: str) -> str:
+    """Return a printed number with a true minus sign."""
+    return f"−{number[1:]}" if number.startswith("-") else number

@@ -3,22 +3,21 @@
 import json
 import math
 from dataclasses import is_dataclass
-from typing import Any
+from datetime import date
 
 import jinja2
 import numpy as np
 import pandas as pd
 
 import proximum
-from proximum.core.display import counted
-from proximum.reporting.analysis import LISTED, Report
+from proximum.core.display import counted, format_number
+from proximum.reporting.contents import Contents, DrawnRows
 from proximum.reporting.map_data import map_data
-from proximum.reporting.number_formats import fixed, percent, shown
+from proximum.reporting.number_formats import fixed, p_value, percent, shown, with_minus
+from proximum.reporting.scale_formats import Axis, ScaleFormat
 
-_SHOWN_COLUMNS = 12
 
-
-def to_html(report: Report) -> str:
+def to_html(contents: Contents) -> str:
     """Return a page that holds its own styles, script and images, and escapes all text."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("proximum.reporting"),
@@ -29,56 +28,81 @@ def to_html(report: Report) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {
-        "percent": percent,
         "count": counted,
+        "fixed": lambda value, digits=3: with_minus(fixed(value, digits)),
+        "number": lambda value: with_minus(format_number(value)) or "n/a",
+        "p_value": p_value,
+        "percent": lambda share: with_minus(percent(share)),
         "shown": shown,
         "whole": "{:,}".format,
-        "fixed": fixed,
     }
-    study = report.study
-    first = [study.target] if study.target else []
-    inputs = [name for name in study.forest.columns if name in report.cells]
-    columns = list(dict.fromkeys([*first, *inputs]))
+    environment.tests |= {
+        "known": pd.notna,
+        "omitted": lambda record: hasattr(record, "omitted"),
+    }
+    numbers, drawn = contents.numbers, contents.drawn
+    # Globals, since the macros see nothing else.
+    environment.globals |= {
+        "scale": numbers.scale,
+        "on_scale": ScaleFormat.of(numbers),
+        "as_share": ScaleFormat(is_share=True, decimals=None),
+        "bar_axis": Axis.of_bars,
+        "has_map": drawn is not None,
+    }
     return environment.get_template("report.html").render(
-        _sections(report),
-        findings=report.findings,
-        images=report.images,
-        points=map_data(report),
-        cells=report.cells[columns[:_SHOWN_COLUMNS]],
-        n_hidden=max(0, len(columns) - _SHOWN_COLUMNS),
-        listed=LISTED,
-        seed=study.seed,
+        vars(numbers),
+        findings=contents.findings,
+        images=contents.images,
+        points=None if drawn is None else map_data(drawn, numbers),
+        has_rows=contents.has_rows,
+        seed=contents.seed,
         version=proximum.__version__,
     )
 
 
-def to_json(report: Report) -> str:
+def to_json(contents: Contents) -> str:
     """Return strict JSON, in which a number that is not defined is null."""
+    sections = vars(contents.numbers)
     content = {
         "version": proximum.__version__,
-        "seed": report.study.seed,
-        "findings": [finding._asdict() for finding in report.findings],
-        **_sections(report),
-        "rows": report.rows.to_dict("list"),
+        "seed": contents.seed,
+        "findings": [finding._asdict() for finding in contents.findings],
+        **{name: record for name, record in sections.items() if record is not None},
     }
+    if contents.drawn is not None:
+        content["rows"] = _rows(contents.drawn)
     return json.dumps(_plain(content), indent=1, allow_nan=False) + "\n"
 
 
-def _sections(report: Report) -> dict[str, object]:
-    """Return the record of each section that the report has, by name."""
-    return {name: record for name, record in vars(report.numbers).items() if record is not None}
+def _rows(drawn: DrawnRows) -> dict[str, list[object]]:
+    """Return what the report found for each row on the map, by column."""
+    found = {
+        "position": drawn.positions,
+        "x": drawn.coordinates[:, 0],
+        "y": drawn.coordinates[:, 1],
+        "segment": drawn.segment,
+        "prediction": drawn.prediction,
+        "label_score": drawn.label_score,
+        "unusual_score": drawn.unusual_score,
+        "change": drawn.change,
+        "drift": drawn.drift,
+    }
+    lists = {name: column.tolist() for name, column in found.items() if column is not None}
+    return {"id": drawn.ids, **lists}
 
 
-def _plain(value: Any) -> Any:
-    """Return `value` in the types that JSON has."""
+def _plain(value: object) -> object:
+    """Return `value` in the types that JSON has. An id of any other type becomes text."""
     if is_dataclass(value):
         value = vars(value)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    if isinstance(value, np.generic):
+    if isinstance(value, np.number | np.bool_):
         value = value.item()
     if pd.isna(value) or (isinstance(value, float) and math.isinf(value)):
         return None
-    return value.isoformat() if isinstance(value, pd.Timestamp) else value
+    if isinstance(value, date):
+        return value.isoformat()
+    return value if isinstance(value, str | int | float) else str(value)
