@@ -133,7 +133,7 @@ def test_a_term_that_strata_hold_still_is_not_tested():
     result = permanova(forest(), "~ a + c", data, strata=data.a, n_perm=9)
     assert result.table["pvalue"].isna().tolist() == [True, False, True, True]
     assert "No permutation moves 'a'" in repr(result)
-    assert "one row of each subject" in " ".join(repr(result).split())
+    assert "subjects=" in repr(result)
 
 
 @pytest.mark.parametrize("dtype", [bool, "boolean", object, "category"])

@@ -59,6 +59,11 @@ def beyond_chance(
     return _Products(forms, names, pair_moments(forms)).beyond_chance(centring)
 
 
+def u_centred_square(form: Form) -> float:
+    """Return the sum of squares off the diagonal, once the row and column means there are gone."""
+    return float(_Products([form], [""], pair_moments([form])).u_centred()[0, 0])
+
+
 class _Products:
     """The inner products of some forms, from their sums over the pairs, rows and diagonal.
 

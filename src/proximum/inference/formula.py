@@ -35,6 +35,14 @@ class Term(NamedTuple):
         _check_width(len(self.columns), n_levels - 1)
         return np.equal(self.columns, np.arange(1, n_levels)).astype(np.float64)
 
+    def of_rows(self, rows: Rows) -> "Term":
+        """Return the term on some rows, without the levels that they lack."""
+        columns = self.columns[rows]
+        if self.is_coded:
+            columns = pd.factorize(columns[:, 0])[0][:, None].astype(np.float64)
+        sources = {name: column.iloc[rows] for name, column in self.sources.items()}
+        return self._replace(columns=columns, sources=sources)
+
     def values(self) -> pd.Series:
         """Return the term as one variable: its only column, or else its distinct rows."""
         if self.columns.shape[1] == 1:
@@ -57,9 +65,14 @@ def terms_of(
             "`data` goes with a formula such as '~ a + b', not with a vector of groups.",
             "Leave it out, or give a formula.",
         )
-    name = getattr(terms, "name", None)
-    groups = matcher.vector(terms, "terms", missing_ok=False)
-    return [_factor("group" if name in (None, "") else str(name), groups)]
+    return [factor_of(terms, "terms", matcher)]
+
+
+def factor_of(groups: ByRow, argument: str, matcher: RowMatcher) -> Term:
+    """Return the one factor of a vector of groups, which was passed as `argument`."""
+    name = getattr(groups, "name", None)
+    in_line = matcher.vector(groups, argument, missing_ok=False)
+    return _factor("group" if name in (None, "") else str(name), in_line)
 
 
 def distinct_rows(design: list[Term]) -> Rows:

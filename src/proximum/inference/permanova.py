@@ -6,18 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from proximum import costs, runtime
+from proximum import runtime
 from proximum.construct.inputs import checked
 from proximum.core.display import Described, Description
 from proximum.forms.matrices import ready_for_products
 from proximum.geometry import gower
 from proximum.inference.circularity import circular_terms, unchecked_note
-from proximum.inference.formula import Term, distinct_rows, terms_of
-from proximum.inference.permanova_by_pairs import by_pairs, is_cheaper_by_pairs
-from proximum.inference.permanova_sums import Partition, SumsOfSquares
-from proximum.inference.permutations import Relabellings, describe_draws, pvalue
+from proximum.inference.formula import terms_of
+from proximum.inference.permanova_nulls import TermTest, sums_and_nulls
+from proximum.inference.permanova_sums import SumsOfSquares
+from proximum.inference.permutations import describe_draws
+from proximum.inference.whole_subjects import Subjects
 from proximum.runtime.refusals import ValueRefusal
-from proximum.types import Adjustment, ByRow, Floats, ProximityLike, Rows, Seed, Table, Transform
+from proximum.types import Adjustment, ByRow, Floats, ProximityLike, Seed, Table, Transform
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,13 +35,14 @@ class PermanovaResult(Described):
     by : str
         What each term is adjusted for.
     exact : bool
-        Whether the null holds every relabelling.
+        Whether each null holds every relabelling.
     """
 
     table: pd.DataFrame
     null_distribution: dict[str, Floats]
     by: str
     exact: bool
+    _draws: str
     _notes: tuple[str, ...]
 
     def _describe(self) -> Description:
@@ -48,9 +50,7 @@ class PermanovaResult(Described):
             "margin": "marginal: each term after all that do not contain it",
             "terms": "sequential: each term after those above it, so the order matters",
         }
-        longest = max(self.null_distribution.values(), key=len)
-        draws = describe_draws(longest, self.exact) if len(longest) else "none"
-        facts = {"sums of squares": sums[self.by], "p-values": draws}
+        facts = {"sums of squares": sums[self.by], "p-values": self._draws or "none"}
         return Description("PERMANOVA", facts, self._notes, self.table)
 
 
@@ -63,6 +63,7 @@ def permanova(
     transform: Transform = "sqrt",
     n_perm: int = 999,
     strata: ByRow | None = None,
+    subjects: ByRow | None = None,
     rng: Seed = None,
     n_jobs: int | None = None,
 ) -> PermanovaResult:
@@ -70,7 +71,7 @@ def permanova(
 
     The outcome that a model was fitted to explains the proximity of its training rows even if it
     is noise. So a term that holds it gets sums of squares but no p-value, unless the proximity is
-    out of bag.
+    out of bag. Groups that differ only in spread can be significant too: see `permdisp`.
 
     Parameters
     ----------
@@ -91,6 +92,9 @@ def permanova(
         Relabellings to draw; if there are no more, all are enumerated.
     strata : array_like of shape (n,), optional
         Permute only within these groups.
+    subjects : array_like of shape (n,), optional
+        For repeated measures, the subject of each row. A term that is constant within subjects is
+        tested by moving whole subjects [3]_, and any other by moving rows within them.
     rng : int or numpy.random.Generator, optional
         Source of the relabellings. Pass a seed to repeat a result.
     n_jobs : int, optional
@@ -104,11 +108,13 @@ def permanova(
     Raises
     ------
     ValueError
-        If a pair is undefined, a value is missing, the formula cannot be used, or every term is
-        constant, repeats others or is held still by `strata`.
+        If a pair is undefined, a value is missing, the formula cannot be used, a subject is in
+        several strata, or every term is constant, repeats others or is held still by `strata`.
 
     See Also
     --------
+    pairwise_permanova : Test which groups differ from which.
+    permdisp : Test whether groups differ in spread.
     mantel_test : Test a proximity against another matrix.
 
     References
@@ -117,6 +123,8 @@ def permanova(
            Austral Ecology 26, 32-46, 2001.
     .. [2] D. Freedman and D. Lane, "A nonstochastic interpretation of reported significance
            levels", Journal of Business & Economic Statistics 1, 292-298, 1983.
+    .. [3] D. Dekker, D. Krackhardt and T. A. B. Snijders, "Sensitivity of MRQAP tests to
+           collinearity and autocorrelation conditions", Psychometrika 72, 563-581, 2007.
 
     Examples
     --------
@@ -140,43 +148,48 @@ def permanova(
     if taken := {"Residual", "Total"} & {term.name for term in design}:
         raise ValueRefusal(f"The table has its own row {taken.pop()!r}.", "Rename that term.")
     blocks = None if strata is None else matcher.groups(strata, "strata")[0]
+    study = None
+    if subjects is not None:
+        study = Subjects(matcher.groups(subjects, "subjects")[0], design, blocks)
     with runtime.threads(n_jobs), runtime.serial_blas():
         form = ready_for_products(gower.similarity(prox, transform, "PERMANOVA"))
         circular = circular_terms(prox, design) if n_perm else {}
         if len(circular) == len(design):
             n_perm = 0
-        classes = distinct_rows(design)
-        relabellings = Relabellings(len(prox), n_perm, rng, blocks, classes)
-        untestable = _held_still(design, blocks)
-        _require_a_testable_term(untestable, design)
-        if costs.choose("sums over the pairs", is_cheaper_by_pairs(form, design, n_perm)):
-            sums, null = by_pairs(form, classes, relabellings)
-        else:
-            partition = Partition(form, design, by == "margin", blocks)
-            untestable = _aliased(design, partition.sums.df) | untestable
-            _require_a_testable_term(untestable, design)
-            sums, null = partition.sums, partition.null(relabellings)
+        marginal = by == "margin"
+        sums, found = sums_and_nulls(
+            form, design, n_perm=n_perm, rng=rng, marginal=marginal, strata=blocks, subjects=study
+        )
 
-    reasons = circular | {name: str(refusal) for name, refusal in untestable.items()}
-    draws = {
-        term.name: np.empty(0) if term.name in reasons else null[:, k]
-        for k, term in enumerate(design)
-    }
-    notes = list(reasons.values())
+    tests = {term.name: test for term, test in zip(design, found, strict=True)}
+    for name, why in circular.items():
+        tests[name] = TermTest(reason=tests[name].reason or why)
+    drawn = {name: test for name, test in tests.items() if len(test.null)}
+    notes = [test.reason for test in tests.values() if test.reason]
+    if moved := [repr(name) for name, test in drawn.items() if test.moves_subjects]:
+        notes.insert(0, f"Tested by moving whole subjects: {', '.join(moved)}.")
     if n_perm:
         notes += unchecked_note(prox)
     return PermanovaResult(
-        table=_table(sums, draws, relabellings.exact, len(prox)),
-        null_distribution=draws,
+        table=_table(sums, tests, len(prox)),
+        null_distribution={name: test.null for name, test in tests.items()},
         by=by,
-        exact=relabellings.exact,
+        exact=bool(drawn) and all(test.exact for test in drawn.values()),
+        _draws=_describe_draws(list(drawn.values()), has_subjects=study is not None),
         _notes=tuple(notes),
     )
 
 
-def _table(sums: SumsOfSquares, draws: dict[str, Floats], exact: bool, n: int) -> pd.DataFrame:
-    """Return the table of the result, from each term's permuted F."""
-    pvalues = [pvalue(f, null, exact) for f, null in zip(sums.f, draws.values(), strict=True)]
+def _describe_draws(tests: list[TermTest], has_subjects: bool) -> str:
+    """Return in words what the p-values rest on; "" if there are none."""
+    moved = {True: " of subjects", False: " within subjects" if has_subjects else ""}
+    texts = [describe_draws(test.null, test.exact) + moved[test.moves_subjects] for test in tests]
+    return "; ".join(dict.fromkeys(texts))
+
+
+def _table(sums: SumsOfSquares, tests: dict[str, TermTest], n: int) -> pd.DataFrame:
+    """Return the table of the result."""
+    pvalues = [test.pvalue(f) for f, test in zip(sums.f, tests.values(), strict=True)]
     sum_sq = sums.rounded(np.array([*sums.explained, sums.residual, sums.total]))
     columns = {
         "df": [*sums.df, sums.df_residual, n - 1],
@@ -185,36 +198,4 @@ def _table(sums: SumsOfSquares, draws: dict[str, Floats], exact: bool, n: int) -
         "f": [*sums.f, np.nan, np.nan],
         "pvalue": [*pvalues, np.nan, np.nan],
     }
-    return pd.DataFrame(columns, index=[*draws, "Residual", "Total"])
-
-
-def _aliased(design: list[Term], df: Rows) -> dict[str, ValueRefusal]:
-    """Return why each term without degrees of freedom cannot be tested."""
-    return {
-        term.name: ValueRefusal(
-            f"{term.name!r} is constant or repeats other terms, so it cannot be tested.",
-            "Leave it out, or give rows on which it varies.",
-        )
-        for term, own_df in zip(design, df, strict=True)
-        if not own_df
-    }
-
-
-def _held_still(design: list[Term], blocks: list[Rows] | None) -> dict[str, ValueRefusal]:
-    """Return why each term that is constant within every stratum cannot be tested."""
-    return {
-        term.name: ValueRefusal(
-            f"No permutation moves {term.name!r}, which is constant within each of the `strata`, "
-            "so it cannot be tested.",
-            "If the strata are subjects with several rows each, those rows are not independent: "
-            "test the term on one row of each subject, chosen with subset().",
-        )
-        for term in design
-        if blocks and not any(np.ptp(term.columns[rows], axis=0).any() for rows in blocks)
-    }
-
-
-def _require_a_testable_term(untestable: dict[str, ValueRefusal], design: list[Term]) -> None:
-    """Refuse, for the first term's reason, if no term can be tested."""
-    if len(untestable) == len(design):
-        raise untestable[design[0].name]
+    return pd.DataFrame(columns, index=[*tests, "Residual", "Total"])

@@ -18,7 +18,7 @@ from proximum.inference.permutations import Relabellings
 from proximum.kernels.permuted import side_by_side
 from proximum.types import Array, Floats, Rows
 
-_COLUMNS_AT_ONCE = 64
+COLUMNS_AT_ONCE = 64
 _NEAR_TIE = 1e-4
 
 
@@ -59,13 +59,18 @@ class Partition(runtime.Resident):
         self.rank = Q.shape[1]
         require_residual(n, self.rank)
 
+        self.adjusted_for = [
+            [j for j, other in enumerate(design) if not term.factors <= other.factors]
+            if marginal
+            else list(range(k))
+            for k, term in enumerate(design)
+        ]
         # In Q's coordinates: each term's basis, and that of the model that it is adjusted for.
         self.bases = [np.eye(self.rank)[:, place] for place in places]
         reduced: list[Floats] = []
         outside_Q = []  # the terms whose basis is not simply some columns of Q
         if marginal:
-            for k, term in enumerate(design):
-                others = [j for j, other in enumerate(design) if not term.factors <= other.factors]
+            for k, others in enumerate(self.adjusted_for):
                 of_others = np.hstack([np.empty((n, 0)), *(columns[j] for j in others)])
                 reduced.append(basis(Q.T @ of_others))
                 follows_the_others = others == list(range(k))
@@ -78,6 +83,11 @@ class Partition(runtime.Resident):
         adjusts = any(model.size for model in reduced)
         self.refit = FreedmanLane(form, Q, GQ, reduced, strata) if adjusts else None
         self.columns, self.places = self._columns_to_permute(Q, places, outside_Q)
+
+    @property
+    def design_basis(self) -> Floats:
+        """Q."""
+        return self.columns[:, : self.rank]
 
     def _observed(self, QGQ: Floats) -> SumsOfSquares:
         """Return the sums of squares of the rows as they stand."""
@@ -128,7 +138,7 @@ class Partition(runtime.Resident):
         """Return each term's F under some permutations, from products in this precision."""
         (n, width), p = self.columns.shape, self.rank
         squares = np.empty((len(permutations), width))
-        for some in runtime.spans(width, max(1, _COLUMNS_AT_ONCE // len(permutations))):
+        for some in runtime.spans(width, max(1, COLUMNS_AT_ONCE // len(permutations))):
             columns = self.columns[:, some].astype(dtype)
             moved = aligned_zeros((n, len(permutations) * columns.shape[1]), dtype)
             side_by_side(columns, permutations, moved)

@@ -5,8 +5,10 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 
+from proximum.core.display import format_number
 from proximum.inference.mantel_test import MantelResult
 from proximum.inference.permanova import PermanovaResult
+from proximum.inference.permdisp import PermdispResult
 from proximum.inference.permutations import describe_draws
 from proximum.inference.protest import ProtestResult
 from proximum.plots import canvas
@@ -14,6 +16,7 @@ from proximum.plots.colors import RED, SKY
 from proximum.types import Floats
 
 _HEIGHT = 0.8  # of a histogram, whose baselines are 1 apart
+_NO_DRAWS = "no permutations were drawn"
 
 
 def mantel(result: MantelResult, ax: Axes | None) -> Axes:
@@ -27,14 +30,26 @@ def mantel(result: MantelResult, ax: Axes | None) -> Axes:
     name = "Partial Mantel test" if result.partial else "Mantel test"
     found = _p(result.pvalue, "≤" if result.pvalue_is_bound else "=")
     sides = "" if result.alternative == "greater" else f" ({result.alternative})"
-    return _single(ax, result, f"{name}: r = {result.statistic:.3f}, {found}{sides}")
+    headline, null = f"{name}: r = {result.statistic:.3f}, {found}{sides}", result.null_distribution
+    return _single(ax, result.statistic, null, headline, _draws(null, result.exact))
 
 
 def protest(result: ProtestResult, ax: Axes | None) -> Axes:
     """Draw a Procrustes test, and return the axes."""
     ax = canvas.axes(ax, (6.4, 3.6))
     ax.set_xlabel("Procrustes correlation")
-    return _single(ax, result, f"Procrustes test: r = {result.statistic:.3f}, {_p(result.pvalue)}")
+    headline = f"Procrustes test: r = {result.statistic:.3f}, {_p(result.pvalue)}"
+    null = result.null_distribution
+    return _single(ax, result.statistic, null, headline, _draws(null, result.exact))
+
+
+def permdisp(result: PermdispResult, ax: Axes | None) -> Axes:
+    """Draw a test of equal spread, and return the axes."""
+    ax = canvas.axes(ax, (6.4, 3.6))
+    ax.set_xlabel("F, adjusted for the sizes of the groups")
+    f, null = result.adjusted_statistic, result.null_distribution
+    headline = f"PERMDISP: F = {format_number(f, 3)}, {_p(result.pvalue)}"
+    return _single(ax, f, null, headline, _draws(null, exact=False))
 
 
 def permanova(result: PermanovaResult, ax: Axes | None) -> Axes:
@@ -60,15 +75,15 @@ def permanova(result: PermanovaResult, ax: Axes | None) -> Axes:
         ax.set_xticks([0, linear // 2, *linear * 10 ** np.arange(9)])
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.set_xlabel(f"F (logarithmic above {linear:,})")
-    return _finish(ax, "PERMANOVA", max(nulls.values(), key=len), result.exact, len(nulls))
+    return _finish(ax, "PERMANOVA", result._draws or _NO_DRAWS, len(nulls))
 
 
-def _single(ax: Axes, result: MantelResult | ProtestResult, headline: str) -> Axes:
+def _single(ax: Axes, observed: float, null: Floats, headline: str, draws: str) -> Axes:
     """Draw a test that has one statistic, and return the axes."""
-    _histogram(ax, result.null_distribution, 0)
-    _observed(ax, result.statistic, 0)
+    _histogram(ax, null, 0)
+    _observed(ax, observed, 0)
     ax.set_yticks([])
-    return _finish(ax, headline, result.null_distribution, result.exact, 1)
+    return _finish(ax, headline, draws, 1)
 
 
 def _histogram(ax: Axes, null: Floats, base: int) -> None:
@@ -92,7 +107,7 @@ def _observed(ax: Axes, observed: float, base: int) -> None:
         ax.plot([observed] * 2, [base, base + _HEIGHT], color=RED, linewidth=2, label="observed")
 
 
-def _finish(ax: Axes, headline: str, null: Floats, exact: bool, n_rows: int) -> Axes:
+def _finish(ax: Axes, headline: str, draws: str, n_rows: int) -> Axes:
     """Set the limits, the legend and the title, and return the axes."""
     ax.use_sticky_edges = False
     ax.autoscale(axis="x")
@@ -100,9 +115,13 @@ def _finish(ax: Axes, headline: str, null: Floats, exact: bool, n_rows: int) -> 
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
     canvas.legend_below(ax)
-    draws = describe_draws(null, exact) if len(null) else "no permutations were drawn"
     canvas.title(ax, headline, draws)
     return ax
+
+
+def _draws(null: Floats, exact: bool) -> str:
+    """Return in words what a p-value rests on."""
+    return describe_draws(null, exact) if len(null) else _NO_DRAWS
 
 
 def _p(pvalue: float, relation: str = "=") -> str:

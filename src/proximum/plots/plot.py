@@ -13,6 +13,7 @@ from proximum.inference.compare import Comparison
 from proximum.inference.mantel_test import MantelResult
 from proximum.inference.n_trees_required import TreesRequired
 from proximum.inference.permanova import PermanovaResult
+from proximum.inference.permdisp import PermdispResult
 from proximum.inference.protest import ProtestResult
 from proximum.inference.stability import Stability
 from proximum.monitor.shift import Shift
@@ -29,6 +30,7 @@ Result: TypeAlias = (
     | MantelResult
     | ProtestResult
     | PermanovaResult
+    | PermdispResult
     | Stability
     | TreesRequired
     | Comparison
@@ -40,6 +42,7 @@ _RESULTS: dict[type, Callable[[Any, Axes | None], Axes]] = {
     MantelResult: nulls.mantel,
     ProtestResult: nulls.protest,
     PermanovaResult: nulls.permanova,
+    PermdispResult: nulls.permdisp,
     Stability: tree_noise.stability,
     TreesRequired: tree_noise.trees_required,
     Comparison: tree_noise.comparison,
@@ -62,7 +65,7 @@ def plot(
     ----------
     obj : Proximity, array_like of shape (n, n) or result
         A result is what `segments`, `contrast`, `shift`, `compare`, `embedding`, `mantel_test`,
-        `protest`, `permanova`, `stability` or `n_trees_required` returned.
+        `protest`, `permanova`, `permdisp`, `stability` or `n_trees_required` returned.
     view : {"heatmap", "map", "mds", "network"}, optional
         For a proximity; the default is "heatmap". "map" keeps neighbours together, and "mds" is
         classical scaling. With too many rows to show, a view draws a fixed sample and says so.
