@@ -71,7 +71,28 @@ class TreesRequired(Described, int):
         printer.text(self.describe())
 
     def describe(self) -> str:
-        """Return the answer and its evidence, as text."""
+        """Return the answer and its evidence, as text.
+
+        Returns
+        -------
+        str
+            What a notebook shows. Printing the result gives the bare number.
+
+        See Also
+        --------
+        plot : Draw the same evidence.
+
+        Examples
+        --------
+        >>> import proximum
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.ensemble import RandomForestClassifier
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = RandomForestClassifier(20, random_state=0).fit(X, y)
+        >>> needed = proximum.n_trees_required(proximum.as_proximity(model, X))
+        >>> "the forest has  20 trees" in needed.describe()
+        True
+        """
         return Described.__repr__(self)
 
     @property
@@ -165,7 +186,8 @@ def n_trees_required(
         )
     if share.n_trees < least:
         raise ValueRefusal(
-            f"method={method!r} needs at least {least} trees, not {share.n_trees}.", "Grow more."
+            f"The estimate needs at least {least} trees, not {share.n_trees}.",
+            "Grow more." if method == "binomial" else "Grow more, or use method='binomial'.",
         )
     part = prox._sample()
     search = _binomial if method == "binomial" else _blocks
