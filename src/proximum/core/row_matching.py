@@ -17,13 +17,12 @@ class RowMatcher:
         self.n, self.index, self.name = n, index, name
 
     def order(self, n: int, index: pd.Index | None, name: str) -> Rows | None:
-        """Return the positions that bring an input into line, or None if it is in line already."""
+        """Return the positions that bring an input into line, or None if it is in line already.
+
+        An input with labels may have further rows, which the positions leave out.
+        """
         if n != self.n:
-            raise ValueRefusal(
-                f"`{self.name}` covers {self.n:,} rows but `{name}` covers {n:,}"
-                f"{self._examples(index, name)}.",
-                "Give the same rows to both.",
-            )
+            return self._among_more(n, index, name)
         if index is None or (self.index is not None and index.equals(self.index)):
             return None
         if self.index is not None:
@@ -101,6 +100,20 @@ class RowMatcher:
         found = pd.Series(np.arange(self.n, dtype=np.int64), self.index).loc[labels]
         return np.atleast_1d(np.asarray(found))
 
+    def _among_more(self, n: int, index: pd.Index | None, name: str) -> Rows:
+        """Return where our rows are in an input of another length, or refuse it."""
+        reason = f"`{self.name}` covers {self.n:,} rows but `{name}` covers {n:,}"
+        if n > self.n and index is not None and (order := self._find(index)) is not None:
+            assert self.index is not None
+            if not _is_default(self.index):
+                return order
+            # After dropna().reset_index(), say, these numbers are found but are other rows.
+            raise ValueRefusal(
+                f"{reason}, and the labels 0 to {self.n - 1:,} may be a new numbering.",
+                f"If they are the same rows in both, pass {name}.loc[range({self.n})].",
+            )
+        raise ValueRefusal(f"{reason}{self._examples(index, name)}.", "Give the same rows to both.")
+
     def _names_other_rows(self, numbers: Any, positions: Rows) -> bool:
         """Return whether all `numbers` are labels too, and of other rows than `positions`."""
         if self.index is None or self.index.nlevels > 1 or numbers.dtype.kind not in "iu":
@@ -138,10 +151,15 @@ class RowMatcher:
     def _by_label(self, index: pd.Index) -> Rows | None:
         """Return where each of our labels is in `index`, or None unless they pair off."""
         assert self.index is not None
-        if not (index.is_unique and self.index.is_unique) or index.nlevels != self.index.nlevels:
+        return self._find(index) if self.index.is_unique else None
+
+    def _find(self, index: pd.Index) -> Rows | None:
+        """Return where each of our labels is in `index`, or None unless each is there once."""
+        if self.index is None or index.nlevels != self.index.nlevels:
             return None
-        order: Rows = index.get_indexer(self.index).astype(np.int64)
-        return order if (order >= 0).all() else None
+        once = np.flatnonzero(~index.duplicated(keep=False)).astype(np.int64)
+        found = index[once].get_indexer(self.index)
+        return once[found] if (found >= 0).all() else None
 
     def _examples(self, index: pd.Index | None, name: str) -> str:
         """Return a few labels that do not pair off, in brackets, for a message."""
