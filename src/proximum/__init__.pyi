@@ -50,6 +50,8 @@ from .monitor.novelty import novelty as novelty
 from .monitor.shift import Shift as Shift
 from .monitor.shift import shift as shift
 from .plots.plot import plot as plot
+from .reporting.report import Report as Report
+from .reporting.report import report as report
 from .runtime import config as config
 from .transformer import ProximityTransformer as ProximityTransformer
 

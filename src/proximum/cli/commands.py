@@ -24,6 +24,14 @@ def command() -> None:
 @click.argument("table", type=INPUT, required=False)
 @study_options
 @click.option("--against", type=INPUT, help="A second saved model, to compare with the first.")
+@click.option(
+    "--baseline",
+    type=INPUT,
+    multiple=True,
+    help="A refit of --model under another seed, to judge --against by. Repeatable.",
+)
+@click.option("--new", type=INPUT, metavar="TABLE", help="Later rows, to see how far they moved.")
+@click.option("--no-rows", is_flag=True, help="Write only aggregates, and no single row's values.")
 @click.option("--out", type=FILE, default="report.html", help="The page. Default: report.html.")
 @click.option("--json", type=FILE, help="Also write every number to this file.")
 @click.option("--demo", is_flag=True, help="Report on scikit-learn's breast cancer data.")
@@ -33,10 +41,13 @@ def report(out: Path, json: Path | None, demo: bool, **options: Any) -> None:
     request = as_request(options)
     if demo == (request.table is not None):
         raise click.UsageError("Give either a TABLE or --demo.")
+    if request.baseline and not (request.model and request.against):
+        raise click.UsageError("--baseline needs --model, of which it is a refit, and --against.")
 
     from proximum.cli.outputs import check_outputs, write_texts
     from proximum.cli.study import prepare, progress
-    from proximum.reporting import analyse, to_html, to_json
+    from proximum.reporting.analysis import analyse
+    from proximum.reporting.page import to_html, to_json
 
     check_outputs([out, json] if json else [out], request.files)
     study = prepare(request)
@@ -46,7 +57,7 @@ def report(out: Path, json: Path | None, demo: bool, **options: Any) -> None:
         contents[json] = to_json(result)
     write_texts(contents)
     for finding in result.findings:
-        say(f"- {finding.text}")
+        say(f"- {'Review: ' if finding.review else ''}{finding.text}")
     for line in study.caveats():
         say(line)
     say(f"Wrote {' and '.join(map(str, contents))}.")

@@ -6,20 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from proximum import runtime
+from proximum.cli.forest_on_table import Encoder, ForestOnTable, Meaning
 from proximum.cli.names import ROW_NAME, fold
 from proximum.cli.terminal import MORE_MEMORY, CommandRefusal
 from proximum.core.display import counted
-from proximum.reporting import as_numbers, is_classes, is_label, kind_of
+from proximum.core.value_types import holds_classes
+from proximum.engines import Ensemble, ensemble_of
+from proximum.reporting import as_numbers, is_label, kind_of
 from proximum.types import Array, Floats, Model
 
 N_TREES = 500
 _MOST_DRAWS = 20_000  # rows per tree; 500 deeper trees would take gigabytes
-_MOST_INDICATORS = 12
 _BYTES_PER_NODE = 100  # scikit-learn's record and our copy of its split, without class shares
 
 # What pandas, R, readr and Polars call the row names that they write or read back.
@@ -32,10 +33,10 @@ _NEARLY_ALL = 0.9
 
 
 class Fit(NamedTuple):
-    """A forest, the table's rows as the matrix that it takes, and how it was fitted, in words."""
+    """A forest, its trees as they take the table's own columns, and how it was fitted, in words."""
 
     model: Model
-    X: NDArray[np.float32]
+    ensemble: Ensemble
     description: str
 
 
@@ -61,7 +62,7 @@ def _numbers_the_rows(values: pd.Series) -> bool:
     name = fold(str(values.name))
     if _WRITTEN_ROW_NAMES.fullmatch(name):
         return True
-    if name in ("index", "idx", "row") and not is_classes(values):  # unlike a rating from 1 to 5
+    if name in ("index", "idx", "row") and not holds_classes(values):  # unlike a rating from 1 to 5
         return True
     if values.iloc[0] in (0, 1) and len(values) >= 5 and (np.diff(values) == 1).all():
         return True
@@ -74,21 +75,24 @@ def fit_forest(features: pd.DataFrame, target: pd.Series | None, seed: int) -> F
     """A random forest that predicts the target or, without one, tells real rows from shuffled."""
     # In the order of their names, so that rearranging the file's columns changes nothing.
     names = sorted(features, key=lambda name: (fold(name), name))
-    blocks = [_encoded(features[name]) for name in names]
+    encoders = {name: Encoder(features[name]) for name in names}
+    blocks = [encoder.encoded(features[name]) for name, encoder in encoders.items()]
     rows = X = np.hstack(blocks)
     forest, n_outputs = RandomForestClassifier(), 2
     y: Array
+    meaning = None
     if target is None:  # Breiman's unsupervised forest
         rng = np.random.default_rng(seed)
         X = np.vstack([rows, np.hstack([rng.permutation(block) for block in blocks])])
         y, task = np.repeat([1, 0], len(rows)), "tell the real rows from shuffled columns"
-    elif is_classes(target):
-        y, task = pd.factorize(target)[0], f"classify {target.name}"
-        n_outputs = target.nunique()
+    elif holds_classes(target):
+        y, classes = pd.factorize(target)
+        meaning, task = Meaning(classes=list(classes)), f"classify {target.name}"
+        n_outputs = len(classes)
     else:  # as in R's randomForest; leaves of one row would leave nearly every pair apart
         leaf = int(np.clip(len(rows) // 10, 1, 5))  # a tiny table must still be split
         forest, n_outputs = RandomForestRegressor(max_features=1 / 3, min_samples_leaf=leaf), 1
-        y, task = _without_units(target), f"predict {target.name} by regression"
+        (y, meaning), task = _without_units(target), f"predict {target.name} by regression"
     if len(X) > _MOST_DRAWS:
         forest.set_params(max_samples=_MOST_DRAWS)
         task += f", with {_MOST_DRAWS:,} rows drawn for each tree"
@@ -96,7 +100,9 @@ def fit_forest(features: pd.DataFrame, target: pd.Series | None, seed: int) -> F
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # in tiny tables
         _check_memory(forest, X, y, n_outputs)
-        return Fit(forest.fit(X, y), rows, f"Fitted for this report to {task}.")
+        forest.fit(X, y)
+    ensemble = ForestOnTable(ensemble_of(forest), encoders, list(features), meaning)
+    return Fit(forest, ensemble, f"Fitted for this report to {task}.")
 
 
 def _check_memory(forest: Any, X: Array, y: Array, n_outputs: int) -> None:
@@ -119,26 +125,12 @@ def _check_memory(forest: Any, X: Array, y: Array, n_outputs: int) -> None:
         )
 
 
-def _encoded(column: pd.Series) -> NDArray[np.float32]:
-    """Numbers by their rank; a few categories as indicators; many by their rank in frequency."""
-    if kind_of(column) != "text":
-        # scikit-learn rounds to float32, and takes numbers within 1e-7 of each other for equal.
-        return np.asarray(as_numbers(column).rank(method="dense"), np.float32)[:, None]
-    codes = pd.factorize(column, use_na_sentinel=False)[0]  # missing is a category
-    counts = np.bincount(codes)
-    if 2 < len(counts) <= _MOST_INDICATORS:
-        indicators: NDArray[np.float32] = np.eye(len(counts), dtype=np.float32)[codes]
-        return indicators
-    ranks = np.argsort(np.argsort(-counts, kind="stable"))
-    return np.asarray(ranks[codes, None], np.float32)
-
-
-def _without_units(target: pd.Series) -> Floats:
+def _without_units(target: pd.Series) -> tuple[Floats, Meaning]:
     """The target on a standard scale, since scikit-learn splits no node of tiny variance."""
     values = as_numbers(target).to_numpy()
     distinct = np.unique(values)
     centre = np.median(distinct)
     spread = np.median(np.abs(distinct - centre))
     # Whole numbers, or else rounding errors that depend on the units would break ties of splits.
-    steps: Floats = np.round((values - centre) / spread * 2**20)
-    return steps
+    steps = np.round((values - centre) / spread * 2**20)
+    return steps, Meaning(centre=centre, unit=spread / 2**20)

@@ -68,8 +68,7 @@ _STUDY = [
         "--audit",
         metavar="COL",
         multiple=True,
-        help="Kept from the fitted forest; the report tests it by PERMANOVA, adjusted for the "
-        "target. Repeatable.",
+        help="Kept from the fitted forest; the report compares its groups. Repeatable.",
     ),
     click.option(
         "--model",

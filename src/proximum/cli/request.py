@@ -32,6 +32,9 @@ class Request:
     audit: tuple[str, ...] = ()
     model: Path | None = None
     against: Path | None = None
+    baseline: tuple[Path, ...] = ()
+    new: Path | None = None
+    no_rows: bool = False
     levels: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     marker: float | None = None
@@ -40,4 +43,5 @@ class Request:
     @property
     def files(self) -> list[Path]:
         """The files that are read."""
-        return [path for path in (self.table, self.model, self.against) if path]
+        named = self.table, self.model, self.against, *self.baseline, self.new
+        return [path for path in named if path]

@@ -11,14 +11,15 @@ import proximum
 from proximum.cli import fitting
 from proximum.cli.model_input import SavedModel
 from proximum.cli.names import find
+from proximum.cli.new_rows import read_new_rows
 from proximum.cli.options import split_list
 from proximum.cli.read_table import Table, ignored_among, read_cells, typed_table
 from proximum.cli.request import Request
 from proximum.cli.terminal import CommandRefusal, say
 from proximum.core.display import counted
 from proximum.reporting import Forest, Study, is_label, kind_of
+from proximum.reporting.table_and_forests import FEWEST_TABLE_ROWS
 
-_FEWEST_ROWS = 5
 _LONG = 5_000  # rows from which a run is long enough to announce its steps
 _LONG_FILE = 5_000_000  # bytes
 
@@ -46,7 +47,7 @@ def progress(n_rows: int) -> Callable[[str], None]:
 def prepare(request: Request) -> Study:
     """The study that the request describes: its table read, its forests fitted or opened."""
     cautions: list[str] = []
-    paths = [path for path in (request.model, request.against) if path]
+    paths = [path for path in (request.model, *request.baseline, request.against) if path]
     models = [SavedModel(path, request, cautions) for path in paths]
     if request.columns and not any(model.is_nameless for model in models):
         raise CommandRefusal(
@@ -78,9 +79,10 @@ def prepare(request: Request) -> Study:
             cautions.append(
                 f"Left out {(~known).sum():,} of {len(known):,} rows, where the target is missing."
             )
-    if len(frame) < _FEWEST_ROWS:
+    if len(frame) < FEWEST_TABLE_ROWS:
         raise CommandRefusal(
-            f"{table.name} has {counted(len(frame), 'row')}; at least {_FEWEST_ROWS} are needed."
+            f"{table.name} has {counted(len(frame), 'row')}; "
+            f"at least {FEWEST_TABLE_ROWS} are needed."
         )
 
     announce = progress(len(frame))
@@ -101,7 +103,8 @@ def prepare(request: Request) -> Study:
         against = through(models[-1])
         for name in left_out.keys() & against.columns:
             left_out[name] = f"used only by {against.file}"
-    return Study(
+    baseline = tuple(map(through, models[1 : 1 + len(request.baseline)]))
+    study = Study(
         name=table.name,
         table=frame,
         ids=ids,
@@ -114,6 +117,15 @@ def prepare(request: Request) -> Study:
         forest=forest,
         against=against,
         seed=request.seed,
+        baseline=baseline,
+        has_rows=not request.no_rows,
+    )
+    if request.new is None:
+        return study
+    announce(f"Reading {request.new}")
+    saved = models[0] if request.model else None
+    return replace(
+        study, new=read_new_rows(request.new, request.spelling, study, saved, roles.levels)
     )
 
 
@@ -216,9 +228,9 @@ def _default_forest(frame: pd.DataFrame, roles: Roles, seed: int) -> tuple[Fores
         origin=fit.description,
         file=None,
         model=fit.model,
-        X=fit.X,
+        X=frame[used],
         columns=used,
-        # The columns are in order, since the forest was fitted on this very matrix.
-        proximity=proximum.as_proximity(fit.model, fit.X, check_rows=False),
+        proximity=proximum.as_proximity(fit.ensemble, frame[used], check_rows=False),
+        fitted_here=True,
     )
     return forest, left_out

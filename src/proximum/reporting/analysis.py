@@ -1,106 +1,177 @@
-"""Ask the library each question, and keep the answers as plain numbers."""
+"""Ask the library each question of a report, and gather the answers."""
 
-import base64
-import io
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import is_dataclass, replace
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 import proximum
-from proximum.reporting import records, significance
+from proximum.reporting import proximity_facts, records, significance
+from proximum.reporting.audit import audit
 from proximum.reporting.column_kinds import kind_of
-from proximum.reporting.disclosure import disclosed_columns, disclosed_remarks
-from proximum.reporting.findings import Finding, findings
-from proximum.reporting.group_contrasts import traits, typical
-from proximum.reporting.library_messages import reason_of
-from proximum.reporting.table_and_forests import Forest, Study
-from proximum.types import View
+from proximum.reporting.contents import Contents, DrawnRows
+from proximum.reporting.disclosure import disclosed_remarks, used_inputs
+from proximum.reporting.findings import findings
+from proximum.reporting.library_messages import noting
+from proximum.reporting.model_change import Changed, model_change
+from proximum.reporting.performance import performance
+from proximum.reporting.predictions import predict, scale_of
+from proximum.reporting.records import Omitted
+from proximum.reporting.row_details import RowDetails
+from proximum.reporting.segmentation import find_segments, segmentation
+from proximum.reporting.suspect_labels import suspect_labels
+from proximum.reporting.table_and_forests import Study
+from proximum.reporting.table_shift import table_shift
+from proximum.reporting.unusual_rows import unusual_rows
+from proximum.runtime.refusals import ValueRefusal
+from proximum.types import Array, Floats, Ints, Rows
 
-# Work that grows with the pairs of rows gets a sample.
-COMPARED_ROWS = 30_000
-GROUPED_ROWS = 10_000
-HEATMAP_ROWS = 600
-LISTED = 10
-NOISE = 0.15
-OUTLYING = 10  # Breiman and Cutler's rule of thumb
+MAPPED_ROWS = 3_000
 
-
-@dataclass(frozen=True, eq=False)
-class Report:
-    """All that the page and the JSON say.
-
-    `rows` has the scores of each row, and `cells` the only columns of the table that may be shown.
-    """
-
-    study: Study
-    cells: pd.DataFrame
-    numbers: records.Numbers
-    rows: pd.DataFrame
-    findings: list[Finding]
-    images: dict[str, str]
+P = ParamSpec("P")
+S = TypeVar("S")
+T = TypeVar("T")
 
 
-def analyse(study: Study, announce: Callable[[str], None] = lambda step: None) -> Report:
-    """Return the report on a study. `announce` hears of each step as it starts."""
-    prox = study.forest.proximity
-    rows = pd.DataFrame({"id": study.ids})
-    images: dict[str, str] = {}
-    disclosed = disclosed_columns(study)
-    cells = study.table[disclosed]
+def analyse(study: Study, announce: Callable[[str], None] = lambda step: None) -> Contents:
+    """Return all that the report on a study says. `announce` hears of each step as it starts."""
+    announce("Scoring the model")
+    with noting(study.cautions):
+        predicted = predict(study, study.forest)
+    scores = performance(predicted)
+    details = RowDetails(study, used_inputs(study))
 
-    announce("Summarising the proximities")
-    summary = _summary(prox)
-    trees = _trees(prox, images)
-    announce("Making the map")
-    embedding = proximum.embedding(prox)
-    rows[["axis_1", "axis_2"]] = np.asarray(embedding)
-    announce("Finding communities and prototypes")
-    communities, rows["community"] = _communities(study, cells)
-    prototypes = _prototypes(study, rows["community"])
-    drawn = study.sample(HEATMAP_ROWS)
-    images["heatmap"] = _image(prox.subset(drawn), "heatmap", height=5.6)
-    announce("Scoring outliers")
-    rows["outlier_score"] = np.asarray(proximum.outliers(prox, study.classes))
+    announce("Finding segments")
+    found = _unless_refused(find_segments, study, details.inputs)
+    segmented = None if isinstance(found, Omitted) else found
+    segments = found if isinstance(found, Omitted) else segmentation(study, found, predicted)
 
-    target = audit = comparison = None
-    if study.target is not None:
-        announce("Testing the target")
-        target = significance.target(study, study.target)
+    audits = None
     if study.audit:
         announce("Auditing")
-        audit = [significance.audit(study, column) for column in study.audit]
+        is_proven = (
+            isinstance(scores, records.Performance)
+            and scores.basis == "held out"
+            and scores.has_skill
+        )
+        audits = [audit(study, name, predicted, is_proven=is_proven) for name in study.audit]
+
+    announce("Checking the rows")
+    labels, label_scores = None, None
+    if study.target is not None:
+        labels, label_scores = _apart(_unless_refused(suspect_labels, details, predicted))
+    unusual, unusual_scores = _apart(_unless_refused(unusual_rows, details))
+
+    shift = None
+    if study.new is not None:
+        announce("Measuring the shift")
+        shift = _unless_refused(table_shift, details, study.new, predicted, segmented)
+    changed: Changed | Omitted | None = None
     if study.against is not None:
         announce("Comparing the models")
-        comparison, rows["drift"] = _comparison(study, study.against)
+        with noting(study.cautions):
+            changed = _unless_refused(model_change, study, study.against, predicted, segmented)
+    comparison = changed.comparison if isinstance(changed, Changed) else changed
 
+    announce("Making the map")
+    named = np.unique(np.fromiter(_positions([segments, labels, unusual, shift, comparison]), int))
+    placed = _unless_refused(_map, study, named)
+    drawn = None
+    if not isinstance(placed, Omitted):
+        prox, rows, coordinates = placed
+
+        def of_drawn(values: pd.Series | Floats | Ints | None) -> Array | None:
+            return None if values is None else pd.Series(values).reindex(rows).to_numpy()
+
+        table = study.table.iloc[rows].reset_index(drop=True)
+        drawn = DrawnRows(
+            proximity=prox,
+            positions=rows,
+            ids=study.ids.iloc[rows].tolist(),
+            coordinates=coordinates,
+            values=table[list(dict.fromkeys([*details.inputs, *study.audit]))],
+            outcome=None if study.target is None else table[study.target],
+            prediction=of_drawn(predicted.values),
+            segment=of_drawn(None if segmented is None else segmented.labels + 1),
+            label_score=of_drawn(label_scores),
+            unusual_score=of_drawn(unusual_scores),
+            change=of_drawn(changed.change) if isinstance(changed, Changed) else None,
+            drift=of_drawn(changed.drift) if isinstance(changed, Changed) else None,
+            named=named,
+        )
+
+    announce("Summarising the proximities")
+    images: dict[str, str] = {}
+    target = None if study.target is None else significance.target(study, study.target)
     numbers = records.Numbers(
-        table=_table(study, disclosed),
-        forest=_forest(study.forest),
-        summary=summary,
-        trees=trees,
-        map=records.MapFacts(explained=np.asarray(embedding.explained).tolist()),
-        communities=communities,
-        prototypes=prototypes,
-        heatmap=records.HeatmapFacts(n_rows=len(drawn)),
-        outliers=_outliers(study, rows["outlier_score"]),
-        target=target,
-        audit=audit,
+        table=_table(study, details.inputs),
+        forest=study.forest.facts(),
+        scale=scale_of(study, predicted),
+        performance=scores,
+        segments=segments,
+        audit=audits,
+        labels=labels,
+        unusual=unusual,
+        shift=shift,
         comparison=comparison,
+        map=placed if isinstance(placed, Omitted) else records.MapFacts(n_rows=len(placed[1])),
+        summary=proximity_facts.pair_summary(study),
+        heatmap=_unless_refused(proximity_facts.heatmap, study, images),
+        trees=_unless_refused(proximity_facts.tree_count, study, images),
+        target=target,
+        audit_tests=[significance.audit(study, name) for name in study.audit] or None,
     )
-    return Report(
-        study=study,
-        cells=cells,
+    return Contents(
         numbers=numbers,
-        rows=rows,
         findings=findings(numbers),
+        drawn=drawn,
         images=images,
+        has_rows=study.has_rows,
+        seed=study.seed,
     )
 
 
-def _table(study: Study, disclosed: list[str]) -> records.TableFacts:
+def _unless_refused(compute: Callable[P, T], *args: P.args, **options: P.kwargs) -> T | Omitted:
+    """Return a section, or the library's reason for refusing it."""
+    try:
+        return compute(*args, **options)
+    except ValueRefusal as refusal:
+        return Omitted(omitted=refusal.reason)
+
+
+def _apart(found: tuple[T, S] | Omitted) -> tuple[T | Omitted, S | None]:
+    """Return a section and its scores by row, of which an omitted one has none."""
+    return (found, None) if isinstance(found, Omitted) else found
+
+
+def _positions(record: object) -> Iterator[int]:
+    """Yield the position of every row of the table that a record names."""
+    if isinstance(record, records.NamedRow) and not isinstance(record, records.NovelRow):
+        yield record.position
+    parts = (
+        vars(record).values()
+        if is_dataclass(record)
+        else record
+        if isinstance(record, list)
+        else ()
+    )
+    for part in parts:
+        yield from _positions(part)
+
+
+def _map(study: Study, named: Rows) -> tuple[proximum.Proximity, Rows, Floats]:
+    """Return the proximity, the positions and the places of the named rows and of a sample."""
+    if not study.has_rows:
+        raise ValueRefusal("It would show single rows.")
+    is_small = len(study.table) <= MAPPED_ROWS
+    rows = np.union1d(named, study.sample(MAPPED_ROWS - (0 if is_small else len(named))))
+    prox = replace(study.forest.proximity.subset(rows), index=pd.Index(rows))
+    return prox, rows, np.asarray(proximum.embedding(prox, method="tsne", rng=study.seed))
+
+
+def _table(study: Study, inputs: list[str]) -> records.TableFacts:
     """Return what was read, and the use of each column."""
     roles = {study.target: "target", study.id: "id"} | dict.fromkeys(study.audit, "audit")
     columns = [
@@ -115,7 +186,7 @@ def _table(study: Study, disclosed: list[str]) -> records.TableFacts:
         )
         for name, column in study.table.items()
     ]
-    notes, cautions = disclosed_remarks(study, disclosed)
+    notes, cautions = disclosed_remarks(study, inputs)
     return records.TableFacts(
         name=study.name,
         n_rows=len(study.table),
@@ -123,129 +194,3 @@ def _table(study: Study, disclosed: list[str]) -> records.TableFacts:
         notes=notes,
         cautions=cautions,
     )
-
-
-def _forest(forest: Forest) -> records.ForestFacts:
-    """Return where a forest comes from, and its size."""
-    return records.ForestFacts(
-        origin=forest.origin,
-        file=forest.file,
-        engine=forest.proximity.engine,
-        n_trees=forest.proximity.n_trees,
-        n_columns=len(forest.columns),
-    )
-
-
-def _summary(prox: proximum.Proximity) -> records.PairSummary:
-    """Return the spread of the proximities."""
-    summary = proximum.summary(prox)
-    quantiles = np.asarray(summary.quantiles).tolist()
-    return records.PairSummary(
-        quantiles=dict(zip(("0", "25", "50", "75", "100"), quantiles, strict=True)),
-        zero_fraction=summary.zero_fraction,
-        euclidean=summary.euclidean,
-        sampled=summary.sampled,
-    )
-
-
-def _trees(prox: proximum.Proximity, images: dict[str, str]) -> records.TreeCount | records.Omitted:
-    """Return how many trees are needed, and add the plot of their noise to `images`."""
-    try:
-        required = proximum.n_trees_required(prox, eps=NOISE)
-    except ValueError as refusal:
-        return records.Omitted(omitted=reason_of(refusal))
-    images["trees"] = _image(required, height=3.6)
-    assert prox.n_trees is not None  # it comes from a model
-    return records.TreeCount(
-        n_trees=prox.n_trees,
-        required=int(required),
-        eps=NOISE,
-        cv=required.cv,
-        sampled=required.sampled,
-        extrapolated=bool(required.extrapolated),
-        path=required.path.to_dict("records"),
-    )
-
-
-def _communities(study: Study, cells: pd.DataFrame) -> tuple[records.Communities, pd.Series]:
-    """Return the communities of a sample, and the number of each sampled row's, from 1."""
-    sample = study.sample(GROUPED_ROWS)
-    found = proximum.communities(study.forest.proximity.subset(sample), rng=study.seed)
-    labels = pd.Series(found.to_numpy() + 1, index=sample)
-    table = cells.loc[sample]
-    described = table[[name for name in table if name not in (study.id, study.target)]]
-    groups = []
-    for number, size in labels.value_counts().sort_index().items():
-        target, apart = None, []
-        if number <= LISTED:
-            inside = labels == number
-            apart = traits(described, inside)
-            if study.target is not None:
-                target = typical(table[study.target], inside)
-        groups.append(
-            records.Community(
-                community=number, n_rows=size, share=size / len(sample), target=target, traits=apart
-            )
-        )
-    return records.Communities(n_rows=len(sample), groups=groups), labels.astype("Int64")
-
-
-def _prototypes(study: Study, community: pd.Series) -> records.Prototypes:
-    """Return the sampled rows that stand for each class or, without classes, each community."""
-    community, classes = community.dropna(), study.classes
-    groups = community[community <= LISTED] if classes is None else classes[community.index]
-    prox = study.forest.proximity.subset(groups.index.to_numpy())
-    chosen = proximum.prototypes(prox, groups.to_numpy(), k=3 if groups.nunique() <= 3 else 1)
-    positions = groups.index[prox._labels().get_indexer(chosen["row"])]
-    rows = [
-        records.Prototype(position=at, id=study.ids[at], group=groups[at], coverage=coverage)
-        for at, coverage in zip(positions, chosen["coverage"], strict=True)
-    ]
-    return records.Prototypes(of="community" if classes is None else "class", rows=rows)
-
-
-def _outliers(study: Study, scores: pd.Series) -> records.Outliers:
-    """Return the count of high scores, and the rows with the highest."""
-    return records.Outliers(
-        within_classes=study.classes is not None,
-        threshold=OUTLYING,
-        n_above=int((scores > OUTLYING).sum()),
-        rows=[
-            records.Outlier(position=at, id=study.ids[at], outlier_score=score)
-            for at, score in scores.dropna().nlargest(LISTED).items()
-        ],
-    )
-
-
-def _comparison(study: Study, against: Forest) -> tuple[records.ModelComparison, pd.Series]:
-    """Return the comparison of the models on a sample, and the drift of each sampled row."""
-    sample = study.sample(COMPARED_ROWS)
-    a, b = (forest.proximity.subset(sample) for forest in (study.forest, against))
-    result = proximum.compare(a, b, rng=study.seed)
-    drift = pd.Series(result.drift.to_numpy(), index=sample)
-    comparison = records.ModelComparison(
-        against=_forest(against),
-        n_rows=len(sample),
-        correlation=result.correlation,
-        adjusted_correlation=result.adjusted_correlation,
-        cka_debiased=result.cka_debiased,
-        pvalue=result.pvalue,
-        sampled=result.sampled,
-        median_drift=float(drift.median()),
-        rows=[
-            records.MovedRow(position=at, id=study.ids[at], drift=value)
-            for at, value in drift.dropna().nlargest(LISTED).items()
-        ],
-    )
-    return comparison, drift
-
-
-def _image(
-    result: proximum.Proximity | proximum.TreesRequired, view: View | None = None, *, height: float
-) -> str:
-    """Return the plot of a result as the address of an inline PNG. It holds no user's text."""
-    figure = Figure(figsize=(5.4, height), layout="constrained")
-    proximum.plot(result, view, ax=figure.add_subplot())
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=200)
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

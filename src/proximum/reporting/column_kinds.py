@@ -1,23 +1,14 @@
-"""The four kinds of column, and which columns hold classes or names."""
+"""The four kinds of column, and which columns hold names."""
 
 import pandas as pd
 
 _TYPES = {"f": "number", "i": "number", "u": "number", "M": "date", "b": "true/false"}
-_MOST_NUMBERED_CLASSES = 10
 _FEW_GROUPS = 12
 
 
 def kind_of(column: pd.Series) -> str:
     """Return one of "number", "date", "true/false" and "text"."""
     return _TYPES.get(column.dtype.kind, "text")
-
-
-def is_classes(column: pd.Series) -> bool:
-    """Return whether the values are groups: text, truth values or a few repeated whole numbers."""
-    if kind_of(column) in ("text", "true/false") or column.nunique() <= 2:
-        return True
-    few = column.nunique() <= min(_MOST_NUMBERED_CLASSES, column.count() / 2)
-    return kind_of(column) == "number" and few and bool((column.dropna() % 1 == 0).all())
 
 
 def is_label(column: pd.Series) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from proximum.core.display import counted
-from proximum.engines import Ensemble, ensemble_of
+from proximum.engines.tables import as_pandas, as_table, is_sparse, take_rows
 from proximum.reporting.library_messages import noting
 from proximum.reporting.table_and_forests import Study
 
@@ -12,24 +12,37 @@ _MOST_TRIALS = 200
 _TRIAL_ROWS = 500
 
 
-def disclosed_columns(study: Study) -> list[str]:
-    """Return the inputs that the model uses, the target, the id and the audited columns."""
-    allowed = {*_used_inputs(study), study.target, study.id, *study.audit}
-    return [name for name in study.table if name in allowed]
+def used_inputs(study: Study) -> list[str]:
+    """Return the inputs that reach a split, most used first. A pipeline may drop some."""
+    forest = study.forest
+    n_splits = np.zeros(len(forest.columns), np.int64)
+    is_complete = False  # whether every split is known to be on a single input
+    if (structure := forest.ensemble.structure()) is not None:
+        columns = np.concatenate([tree.column for tree in structure.trees])
+        counts = np.bincount(columns[columns >= 0], minlength=len(n_splits))
+        n_splits, of_several = np.split(counts, [len(n_splits)])
+        is_complete = not of_several.any()
+    used = {int(at) for at in np.flatnonzero(n_splits)}
+    if not is_complete:
+        used |= _noticed(study, [at for at in range(len(n_splits)) if at not in used])
+    order = sorted(used, key=lambda at: (-n_splits[at], forest.columns[at]))
+    return list(dict.fromkeys(forest.columns[at] for at in order))
 
 
-def disclosed_remarks(study: Study, disclosed: list[str]) -> tuple[list[str], list[str]]:
-    """Return the notes and the cautions that can quote no cell outside the `disclosed` columns."""
+def disclosed_remarks(study: Study, inputs: list[str]) -> tuple[list[str], list[str]]:
+    """Return the notes and the cautions that quote no cell which the report may not hold."""
     names = list(study.table)
-    hidden = [repr(name) for name in set(names) - set(disclosed)]
-    # A note may quote any part of the file, such as a title line. A caution names its column.
+    disclosed = {*inputs, study.target, study.id, *study.audit}
+    hidden = [repr(name) for name in set(names) - disclosed] if study.has_rows else [""]
+    # A note may quote any part of the file, such as a title line. A caution names its column,
+    # and every caution holds the empty name.
     notes = [note for note in study.notes if not _quotes_the_file(note, names)]
     cautions = [
         caution
-        for caution in study.cautions
+        for caution in dict.fromkeys(study.cautions)
         if not (any(name in caution for name in hidden) and _quotes_the_file(caution, names))
     ]
-    if n_withheld := len(study.notes) + len(study.cautions) - len(notes) - len(cautions):
+    if n_withheld := len(study.notes) + len({*study.cautions}) - len(notes) - len(cautions):
         notes.append(f"Only printed, for quoting the file: {counted(n_withheld, 'note')}.")
     return notes, cautions
 
@@ -41,33 +54,19 @@ def _quotes_the_file(text: str, names: list[str]) -> bool:
     return "'" in text or '"' in text
 
 
-def _used_inputs(study: Study) -> list[str]:
-    """Return the inputs that reach a split. A saved pipeline may take columns and drop them."""
-    forest = study.forest
-    if forest.file is None:
-        return forest.columns
+def _noticed(study: Study, positions: list[int]) -> set[int]:
+    """Return the positions of the inputs whose shuffling sends some row to another leaf."""
+    ensemble = study.forest.ensemble
+    X = take_rows(as_table(study.forest.X), study.sample(_TRIAL_ROWS))
+    if not isinstance(X, np.ndarray):
+        X = X.toarray() if is_sparse(X) else as_pandas(X)
     with noting([]):  # the model has given these warnings before
-        ensemble = ensemble_of(forest.model)
-        used, is_complete = _split_positions(ensemble, len(forest.columns))
-        if not is_complete:
-            rows = study.sample(_TRIAL_ROWS)
-            X = forest.X.iloc[rows] if isinstance(forest.X, pd.DataFrame) else forest.X[rows]
-            leaves = ensemble.leaves(X)
-            doubtful = [at for at in range(len(forest.columns)) if at not in used]
-            for at in doubtful[:_MOST_TRIALS]:
-                if not np.array_equal(ensemble.leaves(_shuffled(X, at, study.seed)), leaves):
-                    used.add(at)
-    return [forest.columns[at] for at in used]
-
-
-def _split_positions(ensemble: Ensemble, n_inputs: int) -> tuple[set[int], bool]:
-    """Return the inputs that a tree splits on, and whether every split is on a single input."""
-    structure = ensemble.structure()
-    if structure is None:
-        return set(), False
-    split = {int(at) for tree in structure.trees for at in np.unique(tree.column) if at >= 0}
-    inputs = {at for at in split if at < n_inputs}  # columns made of several inputs come last
-    return inputs, inputs == split
+        leaves = ensemble.leaves(X)
+        return {
+            at
+            for at in positions[:_MOST_TRIALS]
+            if not np.array_equal(ensemble.leaves(_shuffled(X, at, study.seed)), leaves)
+        }
 
 
 def _shuffled(X: pd.DataFrame | np.ndarray, position: int, seed: int) -> pd.DataFrame | np.ndarray:

@@ -1,139 +1,410 @@
-"""The findings, as plain sentences that each carry their number."""
+"""The findings: what a reader should know first, what needs review, and what to do about it."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Iterator, Sequence
 
-import pandas as pd
+from scipy import special
 
-from proximum.core.display import counted
+from proximum.core.display import counted, format_number
+from proximum.inference.compare import BEYOND_A_SEED
 from proximum.reporting import records
+from proximum.reporting.group_figures import LARGE_GAP, gap_matters, is_outside
 from proximum.reporting.number_formats import percent, shown
+from proximum.reporting.records import Finding, Numbers, Omitted, Scale
 
-LEVEL = 0.05
-
-
-class Finding(NamedTuple):
-    """One finding. `figure` is its main number, and `attention` asks for a closer look."""
-
-    section: str
-    figure: str
-    text: str
-    attention: bool = False
+_LEVEL = 0.05
+_MOST_NAMED = 3
+_LEAST_PART = 0.1  # of a gap or a move, for a column to be named
+_MANY_NEW_ROWS = 0.05
+_NOTICEABLE = 0.02  # standard deviations of the outcome
+_ALIKE_STRUCTURE, _ALIKE_PREDICTIONS = 0.98, 0.9  # correlations
 
 
-def findings(numbers: records.Numbers) -> list[Finding]:
-    """Return the findings, with the answers to what the user asked first."""
-    asked = []
+def findings(numbers: Numbers) -> list[Finding]:
+    """Return the findings, in the order of their topics."""
+    found = [_model(numbers), *_segments(numbers)]
+    found += [_audit(audit, numbers) for audit in numbers.audit or []]
+    if numbers.labels is not None:
+        found.append(_labels(numbers.labels, numbers.table.n_rows))
+    found += _unusual(numbers)
+    if numbers.shift is not None:
+        found += _shift(numbers.shift, numbers)
     if numbers.comparison is not None:
-        asked.append(_comparison(numbers.comparison))
-    if numbers.target is not None:
-        asked.append(_target(numbers.target))
-    asked += [_audit(test) for test in numbers.audit or []]
-    return [
-        *asked,
-        _trees(numbers.trees),
-        _communities(numbers.communities, numbers.table.n_rows),
-        _outliers(numbers.outliers, numbers.table.n_rows),
-        _map(numbers.map),
+        found.append(_change(numbers.comparison, numbers))
+    return found
+
+
+def _model(numbers: Numbers) -> Finding:
+    """Return which model this is, and how well it predicts."""
+    forest, scores = numbers.forest, numbers.performance
+    name = forest.file or "the model"
+    if forest.fitted_here:
+        name = "the forest that was fitted for this report"
+    if isinstance(scores, Omitted):
+        text = f"How well {name} predicts is not known. {scores.omitted}"
+        if numbers.scale.target is None or forest.fitted_here:
+            return Finding("model", text)
+        is_comparable = numbers.scale.outcome and numbers.scale.prediction
+        way_out = "Run the report on held-out rows." if is_comparable else "Check the target."
+        return Finding("model", f"{text} {way_out}", review=True)
+    rows = counted(scores.n_rows, "row")
+    where = {
+        "out of bag": f"Out of bag, on {rows}",
+        "held out": f"On {rows} that it was not fitted on",
+        "unverified": f"On these {rows}",
+    }[scores.basis]
+    lead, second = scores.metrics[:2]
+    target = _quoted(numbers.scale.target)
+    text = f"{where}, {name} predicts {target} with {_metric(lead)} and {_metric(second)}."
+    if scores.basis == "unverified":
+        text += f" {scores.note}"
+    if not scores.has_skill:
+        text += (
+            " That is not clearly better than one guess for all rows, so what follows may describe "
+            "noise. Check the target and the inputs."
+        )
+        return Finding("model", text, review=True)
+    if second.name == "Brier score" and second.value > second.naive and not forest.fitted_here:
+        text += (
+            " It ranks the rows, but its probabilities are worse than one guess for all. "
+            "Calibrate them before they are read as rates."
+        )
+        return Finding("model", text, review=True)
+    return Finding("model", text)
+
+
+def _metric(metric: records.Metric, *, with_naive: bool = True) -> str:
+    """Return a metric in words. AUROC and R² need nothing to be set against."""
+    if metric.name in ("AUROC", "R²"):
+        return f"an {metric.name} of {metric.value:.3f}"
+    value, naive = (
+        percent(one) if metric.is_share else format_number(one, 3)
+        for one in (metric.value, metric.naive)
+    )
+    name = "a Brier score" if metric.name == "Brier score" else metric.name.lower()
+    name = {"accuracy": "an accuracy", "mean absolute error": "a mean absolute error"}.get(
+        name, name
+    )
+    return f"{name} of {value}" + (f" ({naive} without the model)" if with_naive else "")
+
+
+def _segments(numbers: Numbers) -> Iterator[Finding]:
+    """Yield how far the segments differ, and where the predictions miss."""
+    segments, scale = numbers.segments, numbers.scale
+    if isinstance(segments, Omitted):
+        yield Finding("segments", f"No segments were found. {segments.omitted}")
+        return
+    groups = segments.groups
+    text = f"The rows fall into {counted(len(groups), 'segment')}"
+    if len(groups) > 1 and segments.output_explained is not None:
+        share = percent(segments.output_explained)
+        text += f", which account for {share} of the variance of the predictions"
+    text += "."
+    levels = {one.segment: one.outcome.value if one.outcome else one.prediction for one in groups}
+    known = {key: level for key, level in levels.items() if level is not None and level == level}
+    if len(known) > 1:
+        low, high = (groups[pick(known, key=known.__getitem__) - 1] for pick in (min, max))
+        text += (
+            f" The {_in_sentence(scale.outcome or scale.prediction)} runs from "
+            f"{_on(scale, known[low.segment])} in segment {low.segment} to "
+            f"{_on(scale, known[high.segment])} in {_segment(high)}."
+        )
+    elif len(groups) > 1:
+        text += f" The largest is {_segment(max(groups, key=lambda one: one.n_rows))}."
+    yield Finding("segments", text)
+
+    weak = [
+        (one, one.outcome.value, one.prediction or 0) for one in groups if one.weak and one.outcome
     ]
+    if weak:
+        weak.sort(key=lambda miss: -abs(miss[1] - miss[2]))
+        (worst, outcome, prediction), *others = weak
+        text = (
+            f"The model is off in {_segment(worst)}: it predicts {_on(scale, prediction)} where "
+            f"the {_in_sentence(scale.outcome)} is {_on(scale, outcome)}."
+        )
+        if others:
+            noun = "segments" if len(others) > 1 else "segment"
+            text += (
+                f" It is also off in {noun} {_listed([str(one.segment) for one, *_ in others])}."
+            )
+        text += " Recalibrate or refit it before relying on it there."
+        yield Finding("segments", text, review=True)
 
 
-def _target(test: records.Tested | records.Untested) -> Finding:
-    """Return whether the forest has learned the target."""
-    name = f'The target "{shown(test.column)}"'
-    if isinstance(test, records.Untested):
-        text = f"{name} was not tested, as no fair (out-of-bag) test is possible. {test.omitted}"
-        return Finding("target", "–", text)
-    unclear = test.pvalue > LEVEL
-    text = f"{name} accounts for {_share(test, 'out-of-bag proximity', 'approximate p')}."
-    if unclear:
-        text += " That is no clear sign that the forest has learned it."
-    return Finding("target", percent(test.r2), text, attention=unclear)
+def _segment(segment: records.Segment) -> str:
+    return f"segment {segment.segment} ({segment.rule}; {counted(segment.n_rows, 'row')})"
 
 
-def _audit(test: records.Tested | records.Untested) -> Finding:
-    """Return whether the forest groups rows by an audited column."""
-    name = f'"{shown(test.column)}"'
-    if isinstance(test, records.Untested):
-        return Finding("audit", "–", f"{name} could not be audited. {test.omitted}", attention=True)
-    found = test.pvalue <= LEVEL
-    if found:
-        how = "which is one of its inputs" if test.in_forest else "though it is not an input"
-        claim = f"The forest groups rows by {name}, {how}"
+def _audit(audit: records.Audit | records.Unaudited, numbers: Numbers) -> Finding:
+    """Return the clearest gap between the groups of a column, and what carries it."""
+    name, scale = _quoted(audit.column), numbers.scale
+    if isinstance(audit, records.Unaudited):
+        text = f"{name} could not be audited. {audit.omitted} Give a column of a few large groups."
+        return Finding("audit", text, review=True)
+    focus, reference = (
+        next(one for one in audit.groups if one.group == group)
+        for group in (audit.focus, audit.reference)
+    )
+    recovery = ""
+    if audit.recovery is not None:
+        recovery = (
+            f" A row's neighbours tell the two groups apart with an AUROC of {audit.recovery:.2f} "
+            "(0.5 is chance)."
+        )
+    pair = f"{_quoted(focus.group)} and {_quoted(reference.group)}"
+    if focus.gap is None or focus.prediction is None or reference.prediction is None:
+        text = f"There are no predictions to compare between {pair} of {name}.{recovery}"
+        return Finding("audit", text)
+
+    text = (
+        f"By {name}, the mean {_in_sentence(scale.prediction)} is "
+        f"{_on(scale, focus.prediction.value)} for {_quoted(focus.group)} and "
+        f"{_on(scale, reference.prediction.value)} for {_quoted(reference.group)}: "
+    )
+    if (ratio := focus.ratio) is not None:
+        text += f"a ratio of {ratio.value:.2f} (95% interval {ratio.low:.2f} to {ratio.high:.2f})."
     else:
-        claim = f"There is no evidence that the forest groups rows by {name}"
-    subject = "it" if test.adjusted_for is None else "beyond the target, it"
-    text = f"{claim}: {subject} accounts for {_share(test, 'proximity', 'p')}."
-    return Finding("audit", percent(test.r2), text, attention=found)
+        gap, low, high = (format_number(one, 3) for one in vars(focus.gap).values())
+        text += f"a gap of {gap} (95% interval {low} to {high})."
+    if focus.outcome is not None and reference.outcome is not None:
+        text += (
+            f" The observed {'rates' if scale.is_share else 'means'} are "
+            f"{_on(scale, focus.outcome.value)} and {_on(scale, reference.outcome.value)}."
+        )
+    if not focus.flagged:
+        if any(one.ratio is not None and is_outside(one.ratio.value) for one in audit.groups):
+            text += " No group is flagged, but the rows are too few to rule out a gap that matters."
+        else:
+            text += " No group differs both clearly and by a size that matters."
+        return Finding("audit", text)
+
+    if scale.task == "multiclass" and audit.note:
+        text += f" {audit.note}"
+    if n_more := sum(one.flagged for one in audit.groups) - 1:
+        text += f" {counted(n_more, 'more group is', 'more groups are')} flagged."
+    parts = [] if isinstance(audit.carriers, Omitted) else audit.carriers
+    carriers = [
+        f"{_quoted(part.column)} ({percent(part.share_of_gap)})"
+        for part in parts[:_MOST_NAMED]
+        if part.share_of_gap is not None and part.share_of_gap >= _LEAST_PART
+    ]
+    if carriers and (audit.output_gap or 0) * focus.gap.value > 0:
+        text += f" The gap comes mainly through {_listed(carriers)}"
+        text += "." if audit.in_forest else f"; {name} itself is not an input."
+    elif audit.in_forest:
+        text += f" {name} is an input of the model."
+    if numbers.forest.fitted_here:
+        text += " Other models of these columns are likely to show it too."
+    return Finding("audit", f"{text} Check that the inputs behind the gap justify it.", review=True)
 
 
-def _share(test: records.Tested, measure: str, p_name: str) -> str:
-    """Return the words for a column's share of the variation, beside what chance would give."""
-    return (
-        f"{percent(test.r2)} of the variation in {measure}, where chance would give "
-        f"{percent(test.r2_by_chance)} ({p_name} = {test.pvalue:.3f})"
-    )
+def _labels(labels: records.Labels | Omitted, n_rows: int) -> Finding:
+    """Return how many labels look wrong. It never says that none is."""
+    if isinstance(labels, Omitted):
+        return Finding("labels", f"The labels were not checked. {labels.omitted}")
+    text = "No single label stands out as wrong."
+    if n_flagged := labels.n_flagged:
+        text = (
+            f"{counted(n_flagged, 'label')} ({percent(n_flagged / n_rows)}) "
+            f"{'is' if n_flagged == 1 else 'are'} clearly contradicted by similar rows."
+        )
+    if labels.disagreement:
+        text += (
+            " In the fifth of the rows whose neighbours agree most, "
+            f"{percent(labels.disagreement)} have another label."
+        )
+    if labels.widespread:
+        text += " So wrong labels may be common, unless the inputs miss what decides the outcome."
+    if labels.memorised:
+        text += (
+            " The model was fitted to these labels and can hide wrong ones that it has memorised, "
+            "so check held-out rows too."
+        )
+    elif not labels.widespread:
+        text += " Wrong labels among the rows that are hard to predict would not show."
+    if labels.widespread:
+        rows = "the listed rows" if labels.rows else "a sample of the labels"
+        text += f" Check {rows} against their source."
+    return Finding("labels", text, review=labels.widespread)
 
 
-def _trees(trees: records.TreeCount | records.Omitted) -> Finding:
-    """Return whether there are enough trees."""
-    if isinstance(trees, records.Omitted):
-        text = f"Whether there are enough trees was not assessed. {trees.omitted}"
-        return Finding("trees", "–", text)
-    short = trees.required > trees.n_trees
+def _unusual(numbers: Numbers) -> Iterator[Finding]:
+    """Yield how many rows are far from all others, if any is."""
+    unusual = numbers.unusual
+    if isinstance(unusual, Omitted) or not unusual.n_flagged:
+        return
+    among = "" if unusual.n_rows == numbers.table.n_rows else f" in a sample of {unusual.n_rows:,}"
     text = (
-        f"The forest has {'too few' if short else 'enough'} trees for steady proximities: it has "
-        f"{trees.n_trees:,} and needs about {trees.required:,} to keep the noise of a "
-        f"typical proximity within {trees.eps:.0%}."
+        f"{counted(unusual.n_flagged, 'row')}{among} {'is' if unusual.n_flagged == 1 else 'are'} "
+        "far from all others, so the model has little to go on there."
     )
-    return Finding("trees", f"{trees.required:,}", text, attention=short)
+    yield Finding("segments" if numbers.labels is None else "labels", text)
 
 
-def _communities(communities: records.Communities, n_rows: int) -> Finding:
-    """Return how many communities there are, and what marks the largest."""
-    groups, sampled = communities.groups, communities.n_rows
-    who = "The rows form" if sampled == n_rows else f"A sample of {sampled:,} rows forms"
-    if len(groups) == 1:
-        return Finding("communities", "1", f"{who} 1 community.")
-    largest = groups[0]
-    text = f"{who} {len(groups):,} communities; the largest holds {percent(largest.share)} of them"
-    if largest.traits:
-        text += f' and differs from the rest most in "{shown(largest.traits[0].column)}"'
-    return Finding("communities", f"{len(groups):,}", f"{text}.")
+def _shift(shift: records.TableShift | Omitted, numbers: Numbers) -> Iterator[Finding]:
+    """Yield how far the new rows have moved, and how many are unlike any known one."""
+    scale = numbers.scale
+    if isinstance(shift, Omitted):
+        yield Finding("shift", f"The new rows were not compared. {shift.omitted}")
+        return
+    is_clear = shift.pvalue <= _LEVEL
+    matters = is_clear and shift.size != "small"
+    text = f"The shift of the {counted(shift.n_rows, 'new row')} is "
+    text += shift.size if is_clear else "no more than chance gives"
+    text += f" (stability index {shift.psi:.2f}; below 0.1 is small)"
+    total = sum(part.separation for part in shift.columns)
+    along = [
+        _quoted(part.column)
+        for part in shift.columns[:_MOST_NAMED]
+        if part.separation > _LEAST_PART * total
+    ]
+    text += f", mainly along {_listed(along)}." if is_clear and along else "."
+    before, after = shift.prediction_known, shift.prediction_new
+    if before is not None and after is not None:
+        text += (
+            f" The mean {_in_sentence(scale.prediction)} goes from {_on(scale, before)} to "
+            f"{_on(scale, after)}."
+        )
+        matters |= is_clear and _matters(scale, before, after)
+    if matters:
+        text += " Check how the model does on the new rows, and consider a refit."
+    yield Finding("shift", text, review=matters)
+
+    strange = [
+        f"{percent(column.share)} have a value of {_quoted(column.column)} beyond the known ones"
+        for column in shift.out_of_range[:_MOST_NAMED]
+        # A new row is beyond the range of n like it with a chance of 2 in n + 1.
+        if _are_many(column.n_rows, shift.n_rows, 6 / (numbers.table.n_rows + 6))
+    ]
+    if _are_many(shift.n_novel, shift.n_searched, shift.n_expected / shift.n_searched):
+        share = percent(shift.n_novel / shift.n_searched)
+        strange.insert(0, f"{share} resemble no known row, where chance gives up to 1%")
+    if strange:
+        text = f"Of the new rows, {_listed(strange)}. Check them before trusting their predictions."
+        yield Finding("shift", text, review=True)
 
 
-def _outliers(outliers: records.Outliers, n_rows: int) -> Finding:
-    """Return how many rows are outliers, and which scores highest."""
-    n_above, top = outliers.n_above, outliers.rows[0]
-    who = f"{counted(n_above, 'row')} ({percent(n_above / n_rows)})" if n_above else "No row"
-    verb, own = ("lie", "their") if n_above > 1 else ("lies", "its")
-    peers = f"{own} class" if outliers.within_classes else "the table"
-    text = (
-        f"{who} {verb} far from the rest of {peers}, with an outlier score above "
-        f"{outliers.threshold}; the highest is {top.outlier_score:,.1f}, for row {shown(top.id)}."
+def _are_many(count: int, n_rows: int, chance: float) -> bool:
+    """Return whether a share of the rows is large, and clearly above a chance."""
+    return bool(
+        count >= _MANY_NEW_ROWS * n_rows and special.bdtrc(count - 1, n_rows, chance) < 0.01
     )
-    return Finding("outliers", f"{n_above:,}", text, attention=n_above > 0)
 
 
-def _map(drawn: records.MapFacts) -> Finding:
-    """Return how much of the proximities the map shows."""
-    share = sum(drawn.explained)
-    text = f"The two axes of the map show {percent(share)} of the variation in proximity"
-    if share < 0.5:
-        text += ", so rows that overlap on it may still be far apart"
-    return Finding("map", percent(share), f"{text}.")
-
-
-def _comparison(result: records.ModelComparison) -> Finding:
-    """Return whether the two models differ by more than their seeds."""
-    figure = f"{result.correlation:.2f}"
-    text = f"The proximities correlate {figure} with those of {result.against.file}"
-    if pd.isna(result.pvalue):
-        text += "; whether a new seed alone could explain the difference cannot be tested."
-        return Finding("comparison", figure, text)
-    changed = result.pvalue <= LEVEL
-    text += (
-        f", and {result.adjusted_correlation:.2f} once the noise of a finite forest is removed. "
-        f"The models differ by {'more' if changed else 'no more'} than a new seed would explain "
-        f"(p = {result.pvalue:.3f})."
+def _change(result: records.ModelComparison | Omitted, numbers: Numbers) -> Finding:
+    """Return what the second model changes, for whom, and whether a seed could do as much."""
+    if isinstance(result, Omitted):
+        text = f"The models could not be compared. {result.omitted} Check the second model."
+        return Finding("change", text, review=True)
+    scale, change, name = (
+        numbers.scale,
+        result.predictions,
+        result.against.file or "the second model",
     )
-    return Finding("comparison", figure, text, attention=changed)
+    structure = f"The proximities correlate {result.correlation:.2f}"
+    if not math.isnan(result.adjusted_correlation):
+        structure += f", or {result.adjusted_correlation:.2f} without the noise of a finite forest"
+    if isinstance(change, Omitted):
+        text = f"The predictions of {name} were not compared. {change.omitted} {structure}."
+        is_noticeable = is_large = result.correlation < _ALIKE_PREDICTIONS
+    else:
+        size = change.overall.mean_absolute_change
+        if size == 0 and result.correlation > 1 - 1e-9:
+            return Finding(
+                "change", f"On these rows {name} has the same structure and predictions."
+            )
+        text = f"With {name}, a row's prediction changes by {_by(scale, size)} on average"
+        if change.share_reclassified is not None:
+            text += f", and {percent(change.share_reclassified)} of the rows change class"
+        moved = [_most_moved(groups, scale) for groups in (change.segments, change.audited)]
+        text += f". {' '.join([*filter(None, moved), structure])}."
+        is_noticeable = size > _NOTICEABLE * (scale.spread or 0)
+        is_large = (
+            any(moved)
+            or size > LARGE_GAP * (scale.spread or 0)
+            or change.correlation < _ALIKE_PREDICTIONS
+        )
+    if isinstance(result.performance, records.Performance):
+        text += f" It has {_metric(result.performance.metrics[0], with_naive=False)}"
+        text += f" ({result.performance.basis})."
+    if numbers.forest.fitted_here:
+        return Finding(
+            "change", f"{text} The first model is this report's own, so they will differ."
+        )
+    beyond, verdict = _beyond_a_seed(result)
+    is_noticeable |= result.adjusted_correlation < _ALIKE_STRUCTURE
+    review = is_large if beyond is None else beyond and is_noticeable
+    text += f" {verdict}"
+    if review:
+        text += " Validate it as a new model."
+    elif beyond:
+        text += " But the change is small."
+    return Finding("change", text, review=bool(review))
+
+
+def _most_moved(groups: list[records.GroupChange], scale: Scale) -> str | None:
+    """Return the group whose mean prediction moves most, if that is by a size that matters."""
+    moved = [one for one in groups if _matters(scale, one.before, one.after)]
+    if not moved:
+        return None
+    most = max(moved, key=lambda one: abs(one.after - one.before))
+    where = f"In segment {most.segment} ({most.group})"
+    if most.segment is None:
+        where = f"Where {_quoted(most.column)} is {_quoted(most.group)},"
+    return f"{where} the mean goes from {_on(scale, most.before)} to {_on(scale, most.after)}."
+
+
+def _beyond_a_seed(result: records.ModelComparison) -> tuple[bool | None, str]:
+    """Return whether the change is more than a new seed makes, if that is known, and the words."""
+    both = {"predictions": result.output_ratio, "structure": result.change_ratio}
+    ratios = {of: ratio for of, ratio in both.items() if ratio is not None and ratio == ratio}
+    if ratios:
+        beyond = max(ratios.values()) > BEYOND_A_SEED
+        times = _listed([f"{ratio:.1f} times as much in {of}" for of, ratio in ratios.items()])
+        return (
+            beyond,
+            f"That is {'more' if beyond else 'no more'} than a new seed changes: {times}.",
+        )
+    if result.n_baseline:
+        return (
+            True,
+            "The baseline shows that the first model ignores its seed, so the change is real.",
+        )
+    if math.isnan(result.pvalue):
+        return (
+            None,
+            "Only refits under other seeds, as a baseline, can show what a seed would change.",
+        )
+    beyond = result.pvalue <= _LEVEL
+    verdict = f"That is {'more' if beyond else 'no more'} than a new seed would explain"
+    return beyond, f"{verdict} (p = {result.pvalue:.3f})."
+
+
+def _matters(scale: Scale, a: float, b: float) -> bool:
+    return gap_matters(a, b, scale.spread or 0, is_share=scale.is_share)
+
+
+def _on(scale: Scale, value: float) -> str:
+    """Return an outcome or a prediction, with enough digits to show a gap that matters."""
+    if scale.is_share:
+        return f"{value:.1%}" if 0.01 <= value <= 0.99 else percent(value)
+    levels = abs(value) / scale.spread if scale.spread else 1
+    return format_number(value, 3 + max(0, math.floor(math.log10(levels))) if levels >= 1 else 3)
+
+
+def _by(scale: Scale, size: float) -> str:
+    """Return the size of a change."""
+    return f"{format_number(100 * size, 2)} points" if scale.is_share else format_number(size, 3)
+
+
+def _in_sentence(heading: str | None) -> str:
+    return f"{heading[0].lower()}{heading[1:]}" if heading else ""
+
+
+def _quoted(name: str | None) -> str:
+    return f'"{shown(name)}"'
+
+
+def _listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

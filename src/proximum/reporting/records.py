@@ -95,6 +95,8 @@ class Scale:
     output: str | None  # the raw scale of `ColumnPart.output_gap`: 'log-odds', 'probability'
     # Which predictions these are, in a sentence; for instance that they are out of bag.
     note: str | None
+    # The standard deviation of the outcome, or else of the predictions. Sizes are judged by it.
+    spread: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +118,7 @@ class Performance:
     note: str  # what the basis means here, in a sentence
     n_rows: int
     metrics: list[Metric]  # the leading one first
+    has_skill: bool = True  # it beats the naive model clearly, and by a size that matters
 
 
 # Parts that several sections share.
@@ -264,7 +267,10 @@ class Labels:
     n_flagged: int
     n_expected: float | None  # that many would be flagged if all labels were right
     memorised: bool  # the model was fitted to these labels and has no bags, so it can miss some
-    rows: list[SuspectLabel]  # the highest scores first
+    rows: list[SuspectLabel]  # the flagged first, and then by score
+    # Of the fifth of the rows whose neighbours agree most, those with another class than theirs.
+    disagreement: float | None = None
+    widespread: bool = False  # so many labels are contradicted that it needs review
 
 
 @dataclass(frozen=True, kw_only=True)

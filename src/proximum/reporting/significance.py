@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 import proximum
-from proximum.reporting.column_kinds import as_numbers, is_classes, is_label, kind_of
+from proximum.core.value_types import holds_classes
+from proximum.reporting.column_kinds import as_numbers, is_label, kind_of
 from proximum.reporting.library_messages import noting, reason_of
 from proximum.reporting.records import AboutColumn, Tested, Untested
 from proximum.reporting.table_and_forests import Study
@@ -30,7 +31,7 @@ def target(study: Study, name: str) -> Tested | Untested:
         return _untested(about, "The model takes it as an input.")
     try:
         with noting(study.cautions):  # that these may not be quite the training rows
-            prox = proximum.as_proximity(study.forest.model, study.forest.X, kind="oob")
+            prox = proximum.as_proximity(study.forest.ensemble, study.forest.X, kind="oob")
         rows = study.sample(OUT_OF_BAG_ROWS)
         # Chance alone decides which pairs are never out of bag together, so dropping a row of
         # each biases nothing. Where that would cost many rows, the library's refusal stands.
@@ -55,7 +56,7 @@ def audit(study: Study, name: str) -> Tested | Untested:
     if study.target is not None:
         outcome = study.table[study.target].iloc[rows]
         terms["target"] = _groups(outcome, most=len(rows))
-        if not is_classes(study.table[study.target]):  # bands leave the trend within each band
+        if not holds_classes(study.table[study.target]):  # bands leave the trend within each band
             terms["trend"] = as_numbers(outcome).to_numpy()
     try:
         return _permanova(study, about, study.forest.proximity.subset(rows), terms)
@@ -69,7 +70,7 @@ def _untested(about: AboutColumn, reason: str) -> Untested:
 
 def _groups(column: pd.Series, most: int = _MOST_GROUPS) -> pd.Categorical:
     """Return classes with the rarest pooled, or other values in bands: a forest is not linear."""
-    if not is_classes(column):
+    if not holds_classes(column):
         n_bands = int(np.clip(len(column) // _ROWS_PER_BAND, 2, _MOST_BANDS))
         # The highest rank is exactly 1, and belongs in the last band.
         column = np.floor(as_numbers(column).rank(pct=True) * n_bands - 1e-9)
@@ -106,6 +107,6 @@ def _permanova(
         r2_by_chance=term["df"] * free["r2"] / free["df"],
         n_rows=len(terms),
         n_groups=int(terms["tested"].nunique()),
-        banded=not is_classes(study.table[about.column]),
+        banded=not holds_classes(study.table[about.column]),
         n_perm=PERMUTATIONS,
     )

@@ -1,22 +1,28 @@
 """What a report is about: a table, the roles of its columns, and the forests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import proximum
-from proximum.reporting.column_kinds import is_classes
-from proximum.reporting.number_formats import shown
+from proximum.engines import Ensemble
+from proximum.reporting.column_kinds import as_numbers, kind_of
+from proximum.reporting.records import ForestFacts
 from proximum.types import Model, Rows
+
+FEWEST_TABLE_ROWS = 5
 
 _MOST_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """A model, the table as that model takes it, and the in-bag proximity of the rows."""
+    """A model, the table as that model takes it, and the in-bag proximity of the rows.
+
+    Results on that proximity name rows by position, and the model's inputs by `columns`.
+    """
 
     origin: str
     file: str | None
@@ -24,14 +30,46 @@ class Forest:
     X: Any
     columns: list[str]
     proximity: proximum.Proximity
+    fitted_here: bool = False
+
+    def __post_init__(self) -> None:
+        vars(self)["proximity"] = replace(self.proximity, index=None, _columns=self.columns)
+
+    @property
+    def ensemble(self) -> Ensemble:
+        """Return the model's trees."""
+        assert self.proximity._ensemble is not None  # `as_proximity` made it
+        return self.proximity._ensemble
+
+    def facts(self) -> ForestFacts:
+        """Return where the model comes from, and its size."""
+        return ForestFacts(
+            origin=self.origin,
+            file=self.file,
+            fitted_here=self.fitted_here,
+            engine=self.proximity.engine,
+            n_trees=self.proximity.n_trees,
+            n_columns=len(self.columns),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """A later table: the model's inputs under the default index, and its way through the model."""
+
+    name: str
+    table: pd.DataFrame
+    ids: pd.Series
+    forest: Forest
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """A table with the default index, the roles of its columns, and one or two forests.
+    """A table with the default index, the roles of its columns, and its models.
 
     `left_out` gives the reason for each unused column. `notes` say how the file was read, and
-    quote its text as `repr` does. `cautions` say what may bear on the findings.
+    quote its text as `repr` does. `cautions` say what may bear on the findings. Without `has_rows`
+    the report holds no value of any single row.
     """
 
     name: str
@@ -46,17 +84,26 @@ class Study:
     forest: Forest
     against: Forest | None
     seed: int
+    baseline: tuple[Forest, ...] = ()
+    new: NewRows | None = None
+    has_rows: bool = True
 
     @property
-    def classes(self) -> pd.Series | None:
-        """Return the class of each row, if the target is one of classes."""
-        if self.target is None or not is_classes(self.table[self.target]):
+    def outcome(self) -> pd.Series | None:
+        """Return the target's column, with a date as days from the earliest."""
+        if self.target is None:
             return None
-        return self.table[self.target].astype(object).map(shown)
+        column = self.table[self.target]
+        return as_numbers(column) if kind_of(column) == "date" else column
 
-    def sample(self, size: int) -> Rows:
-        """Return the positions of at most `size` rows. Each sample contains the smaller ones."""
-        return np.sort(np.random.default_rng(self.seed).permutation(len(self.table))[:size])
+    def sample(self, size: int, among: int | None = None) -> Rows:
+        """Return the positions of at most `size` rows, of the table or `among` so many.
+
+        Each sample contains the smaller ones.
+        """
+        return np.sort(
+            np.random.default_rng(self.seed).permutation(among or len(self.table))[:size]
+        )
 
     def caveats(self) -> list[str]:
         """Return what was set aside or assumed, in lines that are brief enough for a terminal."""
@@ -68,4 +115,4 @@ class Study:
             if len(names) > _MOST_NAMED:
                 names = [*names[:_MOST_NAMED], "…"]
             unused.append(f"Left out {', '.join(names)}: {reason}.")
-        return [f"Note: {line}" for line in (*self.notes, *unused, *self.cautions)]
+        return [f"Note: {line}" for line in dict.fromkeys([*self.notes, *unused, *self.cautions])]
