@@ -26,6 +26,22 @@ FEW_ROWS = 256
 # Rows of the matrix: bit planes against listing each mate (large_leaves._label; assembly.py).
 PLANES_FROM_ROWS = 512  # below this, compiling and packing cost more than they save
 PLANE_STEP = 0.6  # comparing two rows in 128 trees, in additions to a mate
+PLAIN_CELL = 0.1  # clearing a count and looking at it, in the same
+
+# A scan of the rows, in nanoseconds of one core (Form.scan_time; boosted.py routes).
+LISTED_ENTRY = 8.0
+DENSE_ENTRY = 1.0  # a float
+COUNTED_MATE = 1.8
+WEIGHTED_MATE = 0.6
+
+# Neighbours: a search against that scan, in nanoseconds (leaf_search; boosted.py routes).
+INDEX_START = 2e6
+INDEX_ROW_AND_TREE = 16.0
+SCAN_OVER_INDEX = 12  # only a scan this much dearer is worth an index that may not help
+SEARCHED_BYTE = 0.03
+SEARCHED_WEIGHTED_BYTE = 0.06
+HEAP_ENTRY = 200.0
+COUNTING_SORT_FROM_SHARE = 0.02  # of the columns, as neighbours of each row
 
 # Passes over pairs: compressed rows against dense ones (Form.is_sparse, scan.mostly_zero,
 # ready_for_products; survey.py).
@@ -33,13 +49,10 @@ SPARSE_ENTRY = 8  # an entry that is listed, in cells of a dense row of bytes
 SKIP_ZEROS_BELOW_DENSITY = 0.4  # in a pass that spends several steps on each value
 STORE_DENSE_ABOVE_DENSITY = 0.1  # for many products
 
-# Inner products: tree by tree against a pass over the pairs (moments._trees_are_cheaper;
-# headline.py growth).
-LINEAR_FROM_ROWS = 20_000  # from here, forests of up to the next many trees take linear time
-LINEAR_UP_TO_TREES = 256
-SMALL_LEAF = 8  # listing the mates in leaves this small is linear too
-COUNTS_PER_STEP = 200  # pairs and trees that bit planes compare in the time of one mate
-STEPS_TO_COMPARE_TREES = 2**22  # the fixed cost
+# Inner products: tree by tree against a pass over the pairs, in nanoseconds (pair_moments;
+# boosted.py routes).
+TREE_PAIRS_START = 4e6
+ROW_IN_TREE_PAIR = 1.3
 
 # Permutations (mantel_null._permuted_sums, permanova_sums; headline.py against_peers, at_100000).
 KEEP_MOVING_ROWS_UP_TO_BYTES = 2**29  # beyond this, making them afresh costs little more
@@ -53,3 +66,15 @@ MOST_GROUP_COUNTS = 2**23
 # The map: t-SNE's repulsion on a grid against Barnes and Hut's tree (neighbor_map._t_sne;
 # explanations.py maps).
 INTERPOLATE_FROM_ROWS = 10_000
+
+# Sums of squares by row: tree by tree against a scan, in nanoseconds (entrywise; boosted.py
+# routes).
+ENTRYWISE_START = 2e7
+ROW_IN_LANES = 26.0  # a row of a cell, in 16 trees
+ROW_IN_LANES_ALONE = 45.0  # the same without a table, which deep trees cannot have
+TABLE_CELL = 0.4
+MOST_TABLE_CELLS = 2**20  # for one tree
+MULTIPLIED_ENTRY = 0.1  # in a scan, for each column
+
+# Out-of-bag rows: listing the mates against dense rows (OutOfBag.sparse_cost; boosted.py routes).
+LIST_OUT_OF_BAG_FROM_ROWS = 4000

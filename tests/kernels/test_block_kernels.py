@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from proximum.forms.block import Block, Pile, on_common_cells
-from proximum.kernels import blocks
+from proximum.kernels import blocks, nearest
 
 shapes = st.tuples(st.integers(1, 6), st.integers(1, 200))
 seeds = st.integers(0, 2**16)
@@ -69,7 +69,8 @@ def test_largest_entries_equal_a_stable_sort(dtype, listed, seed, shape, k):
     own = rng.integers(-1, shape[1], shape[0])
     every_column = np.arange(shape[0] + 1) * shape[1], None, dense.ravel()
     columns, values = np.full((shape[0], k), -1), np.full((shape[0], k), -np.inf)
-    blocks.largest(*(compressed(dense, rng) if listed else every_column), own, columns, values)
+    nearest.largest(*(compressed(dense, rng) if listed else every_column), own, columns, values)
+    nearest.sort_heaps(values, columns)
     for r, row in enumerate(dense.astype(np.float64)):
         ranked = np.argsort(-row, kind="stable")
         best = [j for j in ranked if j != own[r] and (row[j] > 0 or (row[j] == 0 and not listed))]

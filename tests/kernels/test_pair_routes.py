@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import proximum
-from proximum.pairs import moments
 from proximum.pairs import scan as pairs
 from proximum.pairs.moments import pair_moments
+from proximum.pairs.row_products import row_products
 from proximum.pairs.tree_pairs import shared_pairs
 
 sizes = st.tuples(st.integers(1, 35), st.sampled_from([1, 2, 7, 1000]))
@@ -58,9 +58,11 @@ def test_tree_pairs_count_past_32_bits_and_past_65_535_leaves():
 
 
 @pytest.mark.parametrize("n_leaves", [3, 290])
-@pytest.mark.parametrize("by_trees", [False, True])
-def test_the_tree_route_and_the_scan_are_both_exact(by_trees, n_leaves, monkeypatch):
-    monkeypatch.setattr(moments, "_trees_are_cheaper", lambda forms: by_trees)
+@pytest.mark.parametrize(
+    "route", [None, "inner products tree by tree", "inner products row by row"]
+)
+def test_the_tree_routes_and_the_scan_are_all_exact(route, n_leaves, take):
+    take(route)
     a, b = naive.random_forest(0, 300, 7, n_leaves)[0], naive.random_forest(1, 300, 19, n_leaves)[0]
     forms = [proximum.from_leaves(ids)._form for ids in (a, b)]
     found = pair_moments(forms)
@@ -88,7 +90,8 @@ def test_row_products(name):
     skipped = np.isnan(A) | np.eye(len(A), dtype=bool)
     A, B = np.where(skipped, 0, A), np.where(skipped, 0, B)
     expected = np.column_stack([(A * A).sum(axis=1), (A * B).sum(axis=1), (B * B).sum(axis=1)])
-    assert_allclose(pairs.row_products(a._form, b._form), expected, 1e-10)
+    x, y = a._form.divisor, b._form.divisor
+    assert_allclose(row_products(a._form, b._form) / [x * x, x * y, y * y], expected, 1e-10)
 
 
 @pytest.mark.parametrize("skip_zeros", [False, True])

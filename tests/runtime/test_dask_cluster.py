@@ -16,7 +16,7 @@ import proximum
 from proximum import runtime
 from proximum.engines import flat_trees
 from proximum.forms.leaves import Leaves
-from proximum.pairs import moments
+from proximum.pairs import leaf_search
 from proximum.runtime import cluster, shipping
 
 N = 600
@@ -116,7 +116,9 @@ def test_leaves_are_found_on_the_workers(client, trips, monkeypatch, tmp_path):
     assert_array_equal(streamed.to_numpy(), expected)
 
 
-def test_leaves_are_sent_once_for_all_calls_and_released_with_the_proximity(client, monkeypatch):
+def test_leaves_are_sent_once_for_all_calls_and_released_with_the_proximity(
+    client, monkeypatch, take
+):
     sent, reduce = Counter(), Leaves.__reduce_ex__
 
     def count_and_pickle(leaves, protocol):
@@ -124,7 +126,7 @@ def test_leaves_are_sent_once_for_all_calls_and_released_with_the_proximity(clie
         return reduce(leaves, protocol)
 
     monkeypatch.setattr(Leaves, "__reduce_ex__", count_and_pickle)
-    monkeypatch.setattr(moments, "_trees_are_cheaper", lambda forms: True)
+    take("inner products tree by tree")
     a, b = build(), build(seed=1)
     with proximum.config(client=client):
         a.to_numpy(), mantel(a, b), permanova(a), proximum.cka(a, b), proximum.neighbors(b)
@@ -134,6 +136,16 @@ def test_leaves_are_sent_once_for_all_calls_and_released_with_the_proximity(clie
     del a
     gc.collect()
     assert key not in shipping._sent
+
+
+def test_the_routes_for_wide_leaves_run_on_the_cluster(client, take, monkeypatch):
+    take("an index of leaves", "neighbours by search", "sums of squares tree by tree")
+    monkeypatch.setattr(leaf_search, "_NANOSECONDS_PER_TASK", 1e6)
+    prox = build()
+    with proximum.config(client=client):
+        found = proximum.neighbors(prox), proximum.outliers(prox)
+    assert found[0].equals(proximum.neighbors(prox))
+    assert found[1].equals(proximum.outliers(prox))
 
 
 def test_short_tasks_travel_in_batches(client, trips):

@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 
 import proximum
+from proximum.pairs.entrywise import entrywise_times
+from proximum.pairs.leaf_search import LeafIndex
 
 
 def results():
@@ -30,7 +32,14 @@ def results():
     data = pd.DataFrame({"x": X[:, 2], "group": np.arange(len(X)) % 3}).astype({"group": str})
     mantel = partial(proximum.mantel_test, n_perm=3, rng=0)
     permanova = partial(proximum.permanova, data=data, n_perm=3, rng=0)
+    wide = proximum.from_leaves(rng.integers(3, size=(150, 9)), tree_weights=np.arange(9))._form
+    index = LeafIndex(wide.reference)
     return found | {
+        "search": index.search(None, 3, index.rows.by_row)[0][index.rows.of_row],
+        "weighted search": index.search(wide.leaf_weights, 3, index.rows.by_row)[1][
+            index.rows.of_row
+        ],
+        "entrywise": entrywise_times(wide, wide, np.ones((150, 1))),
         "bit planes": proximum.from_leaves(rng.integers(2, size=(600, 70))).block([0, 599]),
         "boosted": proximum.as_proximity(boosted, X, tree_weights="variance").to_numpy(),
         "new rows": a.cross(X[:4] + 0.1) @ X,

@@ -6,7 +6,8 @@ import pandas as pd
 from proximum import runtime
 from proximum.construct.inputs import checked_similarity
 from proximum.explain.classes import by_class
-from proximum.pairs.scan import row_products
+from proximum.forms.form import Form
+from proximum.pairs.row_products import row_products
 from proximum.types import ByRow, Floats, ProximityLike
 
 # These turn the median and the mean absolute deviation of a normal sample into its sigma.
@@ -67,11 +68,14 @@ def outliers(
     prox = checked_similarity(prox, "outliers")
     scores = np.empty(len(prox))
     with runtime.threads(n_jobs):
-        for _, rows, form in by_class(prox, y, "An outlier score"):
-            with_others, _, _ = row_products(form, form).T
-            squares = with_others + form.diagonal() ** 2
+        for _, rows, squares in by_class(_sums_of_squares, prox, y, "An outlier score"):
             scores[rows] = _standardised(len(prox) / np.where(squares > 0, squares, 1))
     return pd.Series(scores, index=prox._labels(), name="outlier_score")
+
+
+def _sums_of_squares(form: Form) -> Floats:
+    squares: Floats = row_products(form, form)[:, 0] / form.divisor**2 + form.diagonal() ** 2
+    return squares
 
 
 def _standardised(raw: Floats) -> Floats:

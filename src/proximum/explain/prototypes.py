@@ -1,6 +1,8 @@
 """The most typical rows of each class."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -8,10 +10,16 @@ import pandas as pd
 from proximum import runtime
 from proximum.construct.inputs import checked_similarity
 from proximum.explain.classes import by_class
-from proximum.forms.form import Form
+from proximum.forms.form import Form, positions
+from proximum.kernels.blocks import add_excess
 from proximum.types import ByRow, Floats, ProximityLike, Rows
 
 _FIRST_BATCH = 256  # rows whose gains are renewed at once; each further batch is twice as large
+
+_EXACT_UP_TO_ROWS = 20_000  # of a class, unless few of its pairs share a leaf
+_FIRST_SAMPLE = 256  # rows on which every candidate is tried
+_KEPT = 6  # one in so many goes on to a sample that is so many times larger
+_FINALISTS = 128
 
 
 def prototypes(
@@ -21,6 +29,10 @@ def prototypes(
 
     They are picked one by one, each to raise most the summed proximity of the class to its nearest
     prototype [1]_. Ties go to the earlier row.
+
+    In a class of over 20,000 rows of which most pairs share a leaf, as for a booster, finding the
+    best row would take a scan of all pairs for each pick after the first. There the candidates are
+    screened on growing samples of the class, and the pick is the best of the 128 that remain.
 
     Parameters
     ----------
@@ -38,6 +50,7 @@ def prototypes(
     pandas.DataFrame
         The columns ``class`` (None without `y`), ``rank`` (from 1), ``row`` (the label, or else
         the position) and ``coverage``: the class's mean proximity to its nearest prototype so far.
+        If any pick was screened, the column ``screened`` says which; its coverage is still exact.
 
     Raises
     ------
@@ -70,15 +83,27 @@ def prototypes(
     k = runtime.check_count(k, "k")
     with runtime.threads(n_jobs):
         found = [
-            (level, rank, rows[pick], coverage)
-            for level, rows, form in by_class(prox, y, "A prototype")
-            for rank, (pick, coverage) in enumerate(_greedy(form, k), 1)
+            (level, rank, rows[pick], coverage, is_screened)
+            for level, rows, picks in by_class(partial(_picks, k=k), prox, y, "A prototype")
+            for rank, (pick, coverage, is_screened) in enumerate(picks, 1)
         ]
-    table = pd.DataFrame(found, columns=["class", "rank", "row", "coverage"])
+    table = pd.DataFrame(found, columns=["class", "rank", "row", "coverage", "screened"])
+    if not table["screened"].any():
+        del table["screened"]
     return table.assign(row=prox._labels().take(table["row"]).to_flat_index())
 
 
-def _greedy(form: Form, k: int) -> Iterator[tuple[int, float]]:
+def _picks(form: Form, k: int) -> list[tuple[int, float, bool]]:
+    """Return the first k prototypes, the coverage after each, and whether it was screened."""
+    k, picks = min(k, form.shape[0]), []
+    with runtime.parts([0.1] + [1] * (k - 1)) as advance:
+        for rank, (pick, coverage) in enumerate(islice(_greedy(form), k)):
+            picks.append((pick, coverage, rank > 0 and _needs_screening(form)))
+            advance()
+    return picks
+
+
+def _greedy(form: Form) -> Iterator[tuple[int, float]]:
     """Yield the position of each prototype in turn, and the mean coverage so far.
 
     A row's gain can only fall as prototypes are added. So a stale gain is an upper bound, and most
@@ -89,8 +114,12 @@ def _greedy(form: Form, k: int) -> Iterator[tuple[int, float]]:
     rounding = 1e-11 * np.abs(gains).max()
     covered = np.full(n, -np.inf)  # each row's proximity to its nearest prototype
     picked, stale = np.zeros(n, bool), np.zeros(n, bool)
-    for rank in range(min(k, n)):
+    for rank in range(n):
         batch = _FIRST_BATCH
+        if rank and _needs_screening(form):
+            finalists = _screened(form, covered, np.flatnonzero(~picked))
+            gains[:], stale[:] = -np.inf, False
+            gains[finalists] = _gains(form, covered, finalists)
         while (stale & (gains >= gains.max() - rounding)).any():
             most_promising = np.argsort(-np.where(stale, gains, -np.inf), kind="stable")
             rows = most_promising[: min(batch, np.count_nonzero(stale))]
@@ -105,6 +134,31 @@ def _greedy(form: Form, k: int) -> Iterator[tuple[int, float]]:
         gains[picked] = -np.inf
         stale = ~picked
         yield pick, float(covered.mean())
+
+
+def _needs_screening(form: Form) -> bool:
+    return form.shape[0] > _EXACT_UP_TO_ROWS and not form.is_sparse
+
+
+def _screened(form: Form, covered: Floats, candidates: Rows) -> Rows:
+    """Return the candidates that gain most on ever larger samples of the rows."""
+    rng, size = np.random.default_rng(0), _FIRST_SAMPLE
+    while len(candidates) > _FINALISTS:
+        sample = np.sort(rng.choice(form.shape[0], min(size, form.shape[0]), replace=False))
+        both = form.subset(np.concatenate([sample, candidates]))
+        spans = runtime.spans(len(sample), both.spans()[0].stop)
+        gains = sum(runtime.each(_gains_from, (both, covered[sample]), spans, "Prototypes"))
+        best = np.argsort(-gains, kind="stable")[: max(len(candidates) // _KEPT, _FINALISTS)]
+        candidates, size = np.sort(candidates[best]), size * _KEPT
+    return candidates
+
+
+def _gains_from(both: Form, covered: Floats, span: slice) -> Floats:
+    """Return what some of the sampled rows, which come first, gain from each of the others."""
+    raw = both.raw(positions(span), len(covered))
+    gains = np.zeros(raw.shape[1])
+    add_excess(raw, covered[span] * both.divisor, gains)
+    return gains
 
 
 def _gains(form: Form, covered: Floats, rows: Rows) -> Floats:

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from proximum import costs, runtime
+from proximum.forms.block import Block
 from proximum.forms.derived import Scaled
 from proximum.forms.form import Form, lazy, require_shape, require_sound, set_diagonal
 from proximum.forms.leaves import Leaves
 from proximum.forms.properties import TreeShare, Truth, of_out_of_bag
 from proximum.forms.tree_sums import LeafWeighted, TreeSum, per_leaf, shared_leaves, tree_shares
-from proximum.kernels import blocks
+from proximum.kernels import bags, blocks
 from proximum.types import Array, Floats, Mask, Rows
 
 
@@ -40,6 +42,32 @@ class OutOfBag(Form):
             set_diagonal(out, rows, first, 1)
         return out
 
+    def sparse(self, rows: Rows, floors: Rows) -> Block:
+        if not self._lists_mates:
+            return super().sparse(rows, floors)
+        block = self._shared.sparse(rows, floors)
+        shares = np.empty(len(block.data))
+        bags.divide_by_trials(*block, self._words[rows], self._words, shares)
+        return block._replace(data=shares)
+
+    def sparse_cost(self) -> float:
+        return self._shared.sparse_cost() if self._lists_mates else self.shape[1]
+
+    def dense_time(self) -> float:
+        return super().dense_time() + self._shared.dense_time() + self._trials.dense_time()
+
+    def count_undefined(self) -> int:
+        if not self._is_counted_in_bits:
+            return super().count_undefined()
+        # About a hundred rows to a pattern.
+        n_patterns = 2 ** (self.shape[0] // 200).bit_length()
+        patterns = (self._words[:, 0] % np.uint64(n_patterns)).astype(np.int64)
+        words = self._words[np.argsort(patterns)]
+        bounds = np.cumsum(np.append(0, np.bincount(patterns, minlength=n_patterns)))
+        screen = words[:, int(self.leaves.n_trees >= 128)].copy()  # a full word, and a fresh one
+        spans = runtime.spans(n_patterns, 2**30 * n_patterns / self.shape[0] ** 2)
+        return sum(runtime.each(_count_disjoint, (words, screen, bounds), spans, "Checking pairs"))
+
     def diagonal(self) -> Floats:
         return np.ones(self.shape[0])
 
@@ -49,7 +77,8 @@ class OutOfBag(Form):
 
     def prepare(self) -> None:
         self._shared.prepare()
-        self._trials.prepare()
+        if not self.is_sparse:
+            self._trials.prepare()
 
     def held_leaves(self) -> Leaves | None:
         return None if self.bits is None else self.leaves
@@ -75,6 +104,24 @@ class OutOfBag(Form):
         n_trees, n_rows = self.leaves.codes.shape
         require_shape(self.tree_weights, (n_trees,), "the tree weights")
         require_shape(self.bits, (n_rows, (n_trees + 7) // 8), "the bags")
+
+    @property
+    def _is_counted_in_bits(self) -> bool:
+        is_plain = self.new is None and self.tree_weights is None
+        return is_plain and self.shape[0] >= costs.LIST_OUT_OF_BAG_FROM_ROWS
+
+    @property
+    def _lists_mates(self) -> bool:
+        """Whether a row is 0 but for its mates, and they are few."""
+        if not self._is_counted_in_bits or self._shared.sparse_cost() == self.shape[1]:
+            return False
+        return not self.n_undefined
+
+    @lazy
+    def _words(self) -> Array:
+        """The bits of each row, 64 to a word."""
+        bits = self._known_bits
+        return np.pad(bits, ((0, 0), (0, -bits.shape[1] % 8))).view(np.uint64)
 
     @lazy
     def _left_out(self) -> Leaves:
@@ -142,6 +189,10 @@ class Gap(Scaled):
 
     def verify(self) -> None:
         require_sound(self.source.reference_weights is not None, "the bags")
+
+
+def _count_disjoint(words: Array, screen: Array, bounds: Rows, patterns: slice) -> int:
+    return bags.count_disjoint(words, screen, bounds, patterns.start, patterns.stop)
 
 
 def packed(by_tree: Mask) -> Array:

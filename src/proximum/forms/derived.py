@@ -24,6 +24,9 @@ class Derived(Form):
     def sparse_cost(self) -> float:
         return self.source.sparse_cost()
 
+    def dense_time(self) -> float:
+        return super().dense_time() + self.source.dense_time()
+
     def prepare(self) -> None:
         self.source.prepare()
 
@@ -87,6 +90,10 @@ class Scaled(Derived):
     @property
     def has_fast_product(self) -> bool:
         return self.source.has_fast_product
+
+    def unscaled(self) -> tuple[Form, Floats | None]:
+        is_plain = self.properties.symmetric and not self._n_lost
+        return (self.source, self.left) if is_plain else (self, None)
 
     def transposed(self) -> "Scaled":
         return Scaled(self.source.transposed(), self.right, self.left)

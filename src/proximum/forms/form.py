@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -58,6 +58,14 @@ class Stored(runtime.Resident):
         return found
 
 
+class SharedSlots(NamedTuple):
+    """Raw entries as sums over the slots that a row of `query` shares with one of `reference`."""
+
+    query: "Leaves"
+    reference: "Leaves"
+    weights: Floats | None  # by slot; None counts each as 1
+
+
 class Form(Stored, ABC):
     """A matrix, equal to its `raw` values over `divisor`, so that counts can stay whole numbers.
 
@@ -96,6 +104,15 @@ class Form(Stored, ABC):
         """Return the steps that `sparse` takes for one row: by default, one for each column."""
         return self.shape[1]
 
+    def dense_time(self) -> float:
+        """Return the nanoseconds that it takes to make one row with `raw` and look at it."""
+        return costs.DENSE_ENTRY * self.shape[1]
+
+    def scan_time(self) -> float:
+        """Return the nanoseconds that it takes to look at all rows, sparse or dense."""
+        of_row = costs.LISTED_ENTRY * self.sparse_cost() if self.is_sparse else self.dense_time()
+        return of_row * self.shape[0]
+
     def prepare(self) -> None:
         """Build what `raw` and `sparse` look things up in, before several threads need it."""
 
@@ -127,9 +144,20 @@ class Form(Stored, ABC):
         """Return the leaves and tree weights, if raw values are sums of shared leaves."""
         return None
 
-    def slot_weights(self) -> "tuple[Leaves, Floats] | None":
-        """Return the leaves and a weight by slot, if each entry is the sum of its shared slots'."""
+    def shared_slots(self) -> SharedSlots | None:
+        """Return the slots, if each raw entry is a sum over those that its two rows share."""
         return None
+
+    def slot_weights(self) -> "tuple[Leaves, Floats] | None":
+        """Return the leaves and a weight by slot, if the entries are symmetric sums of those."""
+        if (slots := self.shared_slots()) is None or not self.properties.symmetric:
+            return None
+        weights = np.ones(slots.reference.offsets[-1]) if slots.weights is None else slots.weights
+        return slots.reference, weights / self.divisor
+
+    def unscaled(self) -> "tuple[Form, Floats | None]":
+        """Return a form and s, such that raw entry (i, j) is that form's times s[i] and s[j]."""
+        return self, None
 
     def held_leaves(self) -> "Leaves | None":
         """Return the leaves that this form was built on, if it holds that very object."""
@@ -176,7 +204,8 @@ class Form(Stored, ABC):
     @lazy
     def n_undefined(self) -> int:
         """The pairs i < j without a value; for an asymmetric matrix, the cells."""
-        return self.count_undefined()
+        with runtime.preparing():
+            return self.count_undefined()
 
     def count_undefined(self) -> int:
         """Return `n_undefined` from a scan of all rows."""
@@ -216,8 +245,9 @@ class Form(Stored, ABC):
 
 def row_spans(forms: "list[Form]", sparse: bool) -> list[slice]:
     """Return the rows, cut into tasks that each read all these forms, and prepare the forms."""
-    for form in forms:
-        form.prepare()
+    with runtime.preparing():
+        for form in forms:
+            form.prepare()
     cost = sum(form.sparse_cost() if sparse else form.shape[1] for form in forms)
     n = forms[0].shape[0]
     by_cost = max(costs.CELLS_PER_TASK / max(cost, 1), 16)

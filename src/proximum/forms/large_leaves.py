@@ -47,6 +47,12 @@ def find_large_leaves(leaves: Leaves) -> LargeLeaves | None:
     return _found[leaves]
 
 
+def steps_per_row(leaves: Leaves) -> float:
+    """Return what a dense row of counts takes by the cheaper kernel, in additions to a mate."""
+    saved = max(_saving(leaves, _large_slots(leaves)[0]), 0)
+    return leaves.mates_per_row + (costs.PLAIN_CELL - saved) * leaves.n_rows
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
     """Return zeros that start on a cache line, so that no vector load straddles two."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
@@ -57,17 +63,27 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
 
 def _label(leaves: Leaves) -> Array | None:
     """Return each slot's rank among its tree's large leaves or 0, or None if they save no time."""
-    slots = np.flatnonzero(leaves.sizes > leaves.n_rows // 256)
-    trees = np.searchsorted(leaves.offsets, slots, side="right")
-    slots = slots[np.lexsort((-leaves.sizes[slots].astype(np.int64), trees))]
-    ranks = np.arange(len(slots)) - np.searchsorted(trees, trees)
-    slots, ranks = slots[ranks < N_LABELS], ranks[ranks < N_LABELS]
-    saved = np.square(leaves.sizes[slots] / leaves.n_rows).sum()
-    if not costs.choose("bit planes", saved >= costs.PLANE_STEP * _n_steps(leaves)):
+    slots, ranks = _large_slots(leaves)
+    if not costs.choose("bit planes", _saving(leaves, slots) >= 0):
         return None
     labels = np.zeros(len(leaves.sizes), np.uint8)
     labels[slots] = ranks + 1
     return labels
+
+
+def _large_slots(leaves: Leaves) -> tuple[Rows, Rows]:
+    """Return the slots that bit planes would hold, and the rank of each in its tree."""
+    slots = np.flatnonzero(leaves.sizes > leaves.n_rows // 256)
+    trees = np.searchsorted(leaves.offsets, slots, side="right")
+    slots = slots[np.lexsort((-leaves.sizes[slots].astype(np.int64), trees))]
+    ranks = np.arange(len(slots)) - np.searchsorted(trees, trees)
+    return slots[ranks < N_LABELS], ranks[ranks < N_LABELS]
+
+
+def _saving(leaves: Leaves, slots: Rows) -> float:
+    """Return the additions to a mate that planes of these slots save, for each pair of rows."""
+    listed = np.square(leaves.sizes[slots] / leaves.n_rows).sum()
+    return float(listed - costs.PLANE_STEP * _n_steps(leaves))
 
 
 def _n_steps(leaves: Leaves) -> int:

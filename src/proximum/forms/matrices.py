@@ -150,10 +150,11 @@ def ready_for_products(form: Form) -> Form:
     if form.has_fast_product and not is_small:
         return form
     is_full = is_small or form.density > costs.STORE_DENSE_ABOVE_DENSITY
-    if costs.choose("products with a dense copy", is_full and 8 * n_cells < room):
-        return Dense(form.to_numpy(), form.properties)
-    fits = costs.choose("products with a sparse copy", 12 * form.density * n_cells < room)
-    return Sparse.build(form) if fits else form
+    with runtime.preparing():
+        if costs.choose("products with a dense copy", is_full and 8 * n_cells < room):
+            return Dense(form.to_numpy(), form.properties)
+        fits = costs.choose("products with a sparse copy", 12 * form.density * n_cells < room)
+        return Sparse.build(form) if fits else form
 
 
 def _kept(form: Form, threshold: float | None, as_float: bool, rows: Rows) -> Block:

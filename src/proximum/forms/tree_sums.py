@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.forms.block import Block
-from proximum.forms.form import Form, lazy, require_shape, require_sound
-from proximum.forms.large_leaves import LargeLeaves, aligned_zeros, find_large_leaves
+from proximum.forms.form import Form, SharedSlots, lazy, require_shape, require_sound
+from proximum.forms.large_leaves import LargeLeaves, aligned_zeros, find_large_leaves, steps_per_row
 from proximum.forms.leaves import Leaves
 from proximum.forms.properties import TreeShare, Truth, of_shared_leaves
 from proximum.kernels import mates, totals
@@ -55,13 +55,13 @@ class TreeSum(Form):
     def prepare(self) -> None:
         _ = self.reference.members, self._member_weights
 
-    def slot_weights(self) -> tuple[Leaves, Floats] | None:
-        if not self.properties.symmetric:
+    def shared_slots(self) -> SharedSlots | None:
+        if self.query_weights is not None or self.reference_weights is not None:
             return None
-        weights = (
-            np.ones(self.reference.offsets[-1]) if self.leaf_weights is None else self.leaf_weights
-        )
-        return self.reference, weights / self.divisor
+        return SharedSlots(self.query, self.reference, self.leaf_weights)
+
+    def dense_time(self) -> float:
+        return super().dense_time() + costs.WEIGHTED_MATE * self.reference.mates_per_row
 
     def times(self, V: Floats) -> Floats:
         # Two columns travel as one complex number. A weight would spread NaN from one to the
@@ -196,6 +196,9 @@ class Counts(TreeSum):
 
     def for_new(self, leaves: Leaves) -> "Counts":
         return Counts(leaves, self.reference, self.independent)
+
+    def dense_time(self) -> float:
+        return costs.COUNTED_MATE * steps_per_row(self.reference)
 
     @property
     def _large(self) -> LargeLeaves | None:

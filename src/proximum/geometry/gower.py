@@ -7,12 +7,13 @@ from typing import Literal
 
 import numpy as np
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.core.proximity import Proximity
 from proximum.forms.derived import Derived, Mapped, Normalised
 from proximum.forms.form import Form, positions
 from proximum.forms.leaves import Leaves
 from proximum.forms.properties import SIMILARITY
+from proximum.pairs.entrywise import entrywise_time, entrywise_times
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Floats, Rows, Transform
 
@@ -161,6 +162,15 @@ class _Squaring(Mapped):
 
     def diagonal(self) -> Floats:
         return np.full(self.shape[0], self.top**2)
+
+    def times(self, V: Floats) -> Floats:
+        source, n_columns = self.source, V.shape[1]
+        scan = self.scan_time() + costs.MULTIPLIED_ENTRY * n_columns * len(V) * self.sparse_cost()
+        by_trees = n_columns * entrywise_time(source, source, at_most=scan / n_columns)
+        if not costs.choose("squares tree by tree", by_trees < scan):
+            return super().times(V)
+        squares = entrywise_times(source, source, V) / source.divisor**2
+        return 2 * self.top * source.times(V) - squares
 
     def for_new(self, leaves: Leaves) -> Form:
         return _Squaring(self.source.for_new(leaves), self.top)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,14 @@ from proximum import runtime
 from proximum.construct.inputs import on_same_rows
 from proximum.core.display import Described, Description, counted
 from proximum.core.proximity import Proximity
+from proximum.forms.form import Form
 from proximum.inference.alignment import alignments, kernels
 from proximum.inference.correlation import correlation, require_variation
 from proximum.inference.output_change import OutputChange, output_change, why_no_change
 from proximum.inference.permutations import describe_draws
 from proximum.inference.swap_test import SAMPLE_ROWS, SwapTest, swap_test, why_no_test
-from proximum.pairs.moments import Moments, pair_moments
-from proximum.pairs.scan import row_products
+from proximum.pairs.moments import Moments, moments_from_rows, pair_moments
+from proximum.pairs.row_products import row_products
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Floats, ProximityLike, Seed
 
@@ -170,14 +172,16 @@ def compare(
         raise ValueRefusal("compare() takes proximities.", "For a distance, use mantel_test().")
     first, second, *refits = inputs
     notes: list[str] = []
-    with runtime.threads(n_jobs):
-        moments = _moments(first, second, "b")
+    with runtime.threads(n_jobs), runtime.parts([1, 0.2, len(refits)]) as advance:
+        products, moments = _products(first._form, second._form)
+        advance()
         plain = float(correlation(moments.centred()))
         alignment = _debiased_cka(first, second, moments, notes)
-        drift = _drift(row_products(first._form, second._form))
+        drift = _drift(products)
         outputs = _outputs(first, second, notes)
         only_values_changed = 1 - plain < _ROUNDING and outputs is not None and outputs.size > 0
         test = SwapTest() if only_values_changed else _test(first, second, n_perm, rng, notes)
+        advance()
         change_ratio = output_ratio = math.nan
         if refits:
             names = list(named)[2:]
@@ -208,6 +212,17 @@ def _named_refits(baseline: Proximity | Iterable[ProximityLike] | None) -> dict[
     if not refits:
         raise ValueRefusal("`baseline` is empty.", "Give at least one refit, or leave it out.")
     return {f"baseline[{k}]": refit for k, refit in enumerate(refits)}  # type: ignore[misc]
+
+
+def _products(a: Form, b: Form) -> tuple[Floats, Moments]:
+    """Return the sums of a², ab and b² for each row, and the moments of the pairs."""
+    products = row_products(a, b)
+    if a.n_undefined or b.n_undefined or not (a.has_fast_product and b.has_fast_product):
+        moments = pair_moments([a, b])
+    else:
+        moments = moments_from_rows([a, b], products.T)
+    require_variation(moments, ["a", "b"])
+    return products, moments
 
 
 def _moments(first: Proximity, other: Proximity, name: str) -> Moments:
@@ -263,7 +278,8 @@ def _ratios(
 ) -> tuple[float, float]:
     """Return the change in the pairs and that in the outputs, each over a new seed's."""
     by_refit = zip(refits, names, strict=True)
-    seed_change = np.mean([1 - correlation(_moments(first, *one).centred()) for one in by_refit])
+    moments = runtime.in_parts(partial(_moments, first), by_refit, [1] * len(refits))
+    seed_change = np.mean([1 - correlation(one.centred()) for one in moments])
     if seed_change < _ROUNDING:
         notes.append("The baseline equals `a`: this model ignores its seed, so any change is real.")
         return math.nan, math.nan

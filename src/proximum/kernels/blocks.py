@@ -10,7 +10,6 @@ from proximum.kernels.jit import kernel
 from proximum.types import Array
 
 u = np.uint64  # an unsigned index spares the check for a negative one
-_STRIDE = 128  # values that one vector test can pass over
 
 
 @kernel
@@ -106,43 +105,8 @@ def tally(values: Array, counts: Array) -> None:
 
 
 @kernel
-def largest(
-    indptr: Array, indices: Array | None, data: Array, own: Array, columns: Array, values: Array
-) -> None:
-    """Keep the largest entries of each row r but column own[r], ties to the earlier column.
-
-    `columns` and `values` hold the best so far, and -1 and -inf where there is none yet.
-    """
-    last = columns.shape[1] - 1
-    for r in range(len(columns)):
-        best, best_at = values[r], columns[r]
-        for start in range(indptr[r], indptr[r + 1], _STRIDE):
-            stop = min(start + _STRIDE, indptr[r + 1])
-            may_skip = indices is None and best_at[last] >= 0 and stop - start == _STRIDE
-            if may_skip and not _any_above(data, u(start), data.dtype.type(best[last])):
-                continue
-            for k in range(start, stop):
-                value = np.float64(data[u(k)])
-                # Dense columns ascend, so there a tie always loses. NaN fails either test.
-                if not (value > best[last] if indices is None else value >= best[last]):
-                    continue
-                column = k - indptr[r] if indices is None else np.int64(indices[k])
-                if column == own[r] or (value == best[last] and column > best_at[last]):
-                    continue
-                place = last  # insert it, moving the entries that it beats down by one
-                while place and (
-                    value > best[place - 1]
-                    or (value == best[place - 1] and column < best_at[place - 1])
-                ):
-                    best[place], best_at[place] = best[place - 1], best_at[place - 1]
-                    place -= 1
-                best[place], best_at[place] = value, column
-
-
-@kernel
-def _any_above(data: Array, start: np.uint64, bar: float) -> bool:
-    """Return whether any of the _STRIDE values from `start` on is above `bar`."""
-    found = False
-    for k in range(_STRIDE):
-        found |= data[start + u(k)] > bar
-    return found
+def add_excess(dense: Array, bars: Array, out: Array) -> None:
+    """Add to out[j] by how much each row's entry j exceeds that row's bar, if it does."""
+    for r in range(len(dense)):
+        for j in range(len(out)):
+            out[j] += max(np.float64(dense[r, j]) - bars[r], 0.0)

@@ -1,6 +1,6 @@
 """Sums and inner products over the pairs i < j, by the cheapest exact route."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -10,6 +10,9 @@ import numpy as np
 from proximum import costs, runtime
 from proximum.forms.form import Form
 from proximum.kernels import blocks
+from proximum.kernels.tree_pairs import LANES
+from proximum.pairs.entrywise import entrywise_time
+from proximum.pairs.row_products import products_with_others
 from proximum.pairs.scan import Pairs, mostly_zero, over_pairs
 from proximum.pairs.tree_pairs import shared_pairs
 from proximum.types import Array, Floats
@@ -42,8 +45,43 @@ def pair_moments(forms: Sequence[Form]) -> Moments:
     has_factor = any(form.factor() is not None for form in forms)
     if has_factor and not any(form.n_undefined for form in forms):
         return _through_factors(forms)
-    by_trees = costs.choose("inner products tree by tree", _trees_are_cheaper(forms))
-    raw = _through_trees(forms) if by_trees else _through_pairs(forms)
+    couples = list(combinations_with_replacement(forms, 2))
+    scan = sum(form.scan_time() for form in forms) / 2
+    by_cells = [entrywise_time(*couple, at_most=scan) for couple in couples]
+    by_trees = [_tree_pairs_time(*couple) for couple in couples]
+    if costs.choose("inner products row by row", sum(by_cells) < min(scan, sum(by_trees))):
+        by_row = runtime.in_parts(products_with_others, couples, by_cells)
+        return moments_from_rows(forms, by_row)
+    if costs.choose("inner products tree by tree", sum(by_trees) < scan):
+        return _divided(_through_trees(forms, by_trees), forms)
+    return _divided(_through_pairs(forms), forms)
+
+
+def moments_from_rows(forms: Sequence[Form], by_row: Iterable[Floats]) -> Moments:
+    """Return the moments of forms without undefined pairs, from their `row_products`.
+
+    Those come for each two forms in turn: (0, 0), (0, 1), ..., (1, 1), ...
+    """
+    n, n_forms = forms[0].shape[0], len(forms)
+    sums = np.empty(n_forms, object)
+    products = np.empty((n_forms, n_forms), object)
+    couples = combinations_with_replacement(range(n_forms), 2)
+    for (i, j), values in zip(couples, by_row, strict=True):
+        products[i, j] = products[j, i] = _half_sum(values, forms[i], forms[j])
+    for i, form in enumerate(forms):
+        sums[i] = _half_sum((form.row_sums() - form.diagonal()) * form.divisor, form)
+    return _divided(Moments(n * (n - 1) // 2, sums, products), forms)
+
+
+def _half_sum(values: Floats, *forms: Form) -> int | float:
+    """Return half of the sum, which is exact if the values come from forms of counts."""
+    if all(form.dtype.kind == "u" for form in forms):
+        return int(sum(np.rint(values).astype(np.int64).tolist()) // 2)
+    return float(values.sum()) / 2
+
+
+def _divided(raw: Moments, forms: Sequence[Form]) -> Moments:
+    """Return the moments of the entries, from those of the raw values."""
     divisors = np.array([Fraction(form.divisor) for form in forms])
     return Moments(raw.count, raw.sums / divisors, raw.products / np.outer(divisors, divisors))
 
@@ -86,27 +124,16 @@ def _dot(a: Array, b: Array) -> int | float:
     return float(np.einsum("i,i", a, b))
 
 
-def _trees_are_cheaper(forms: Sequence[Form]) -> bool:
-    """Return whether all forms are sums over trees, and cheaper to compare tree by tree."""
-    forests = [trees[0] for form in forms if (trees := form.trees())]
-    if len(forests) < len(forms):
-        return False
-    n = forms[0].shape[0]
-    n_trees = [leaves.n_trees for leaves in forests]
-    mates = [leaves.mates_per_row for leaves in forests]
-    tree_steps = sum(n_trees) ** 2  # for one row, as are the steps below
-    if n >= costs.LINEAR_FROM_ROWS and max(n_trees) <= costs.LINEAR_UP_TO_TREES:
-        return sum(mates) > costs.SMALL_LEAF * sum(n_trees) or tree_steps < sum(mates)
-    pair_steps = 0.0
-    for form, leaves in zip(forms, forests, strict=True):
-        steps = leaves.mates_per_row
-        if form.dtype.kind == "u":  # bit planes cap the cost of counting, though not of weighing
-            steps = min(steps, n * leaves.n_trees / costs.COUNTS_PER_STEP)
-        pair_steps += steps
-    return bool(tree_steps + costs.STEPS_TO_COMPARE_TREES / n < pair_steps)
+def _tree_pairs_time(a: Form, b: Form) -> float:
+    """Return the nanoseconds that `shared_pairs` takes; infinity unless both sum over trees."""
+    first, second = a.trees(), b.trees()
+    if first is None or second is None:
+        return np.inf
+    n_pairs = first[0].n_trees * (second[0].n_trees + LANES) / (2 if a is b else 1)
+    return costs.TREE_PAIRS_START + costs.ROW_IN_TREE_PAIR * a.shape[0] * n_pairs
 
 
-def _through_trees(forms: Sequence[Form]) -> Moments:
+def _through_trees(forms: Sequence[Form], times: list[float]) -> Moments:
     """Return the moments of the raw values, from the pairs that each two trees share."""
     forests, weights = [], []
     for leaves, tree_weights in filter(None, (form.trees() for form in forms)):
@@ -115,8 +142,9 @@ def _through_trees(forms: Sequence[Form]) -> Moments:
     n, n_forms = forms[0].shape[0], len(forms)
     sums = np.empty(n_forms, object)
     products = np.empty((n_forms, n_forms), object)
+    tables = runtime.in_parts(shared_pairs, combinations_with_replacement(forests, 2), times)
     for i, j in combinations_with_replacement(range(n_forms), 2):
-        table = shared_pairs(forests[i], forests[j]).astype(object)
+        table = tables.pop(0).astype(object)
         products[i, j] = products[j, i] = weights[i] @ table @ weights[j]
         if i == j:
             sums[i] = weights[i] @ table.diagonal()

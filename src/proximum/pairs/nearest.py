@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.forms.block import Block
 from proximum.forms.form import Form, positions
-from proximum.kernels.blocks import largest
+from proximum.kernels.nearest import largest, largest_counts, sort_heaps
+from proximum.pairs.leaf_search import searched
 from proximum.types import Array, Floats, Mask, Rows
 
 _NEAREST = np.dtype([("column", np.int64), ("value", np.float64)])
@@ -33,14 +34,20 @@ def nearest(form: Form, k: int, *, skip_own: bool) -> Neighbours:
     if k > 32:  # fewer are not worth the look-up of the budget
         n_bytes = _BYTES_PER_NEIGHBOUR * form.shape[0] * k
         runtime.require_memory(n_bytes, f"{k:,} neighbours of each row", "Lower `k`")
-    out = np.empty((form.shape[0], k), _NEAREST)
-    runtime.fill(_fill, (form, skip_own), form.spans(form.is_sparse), out, "Finding neighbours")
-    rows, ranks = np.nonzero(out["column"] >= 0)
-    found = out[rows, ranks]
-    values = found["value"] / form.divisor
-    if form.properties.is_distance:
-        values = -values
-    return Neighbours(rows, ranks, columns=found["column"].copy(), values=values)
+    if (found := searched(form, min(k + skip_own, form.shape[1]))) is None:
+        out = np.empty((form.shape[0], k), _NEAREST)
+        runtime.fill(_fill, (form, skip_own), form.spans(form.is_sparse), out, "Finding neighbours")
+        columns, raw = out["column"], out["value"]
+    else:
+        columns, raw = _without_own(*found) if skip_own else found
+    n, width = columns.shape
+    listed = Neighbours(
+        rows=np.repeat(np.arange(n), width),
+        ranks=np.tile(np.arange(width), n),
+        columns=columns.ravel(),
+        values=(raw / (-form.divisor if form.properties.is_distance else form.divisor)).ravel(),
+    )
+    return listed if (columns[:, -1:] >= 0).all() else listed.where(listed.columns >= 0)
 
 
 def largest_in_rows(form: Form, rows: Rows, k: int, *, skip_own: bool) -> tuple[Rows, Floats]:
@@ -52,10 +59,14 @@ def largest_in_rows(form: Form, rows: Rows, k: int, *, skip_own: bool) -> tuple[
     own = rows if skip_own else np.full(len(rows), -1)
     columns = np.full((len(rows), k), -1)
     values = np.full((len(rows), k), -np.inf)
+    if form.dtype.kind == "u" and k > max(32, costs.COUNTING_SORT_FROM_SHARE * n):
+        counts = form.raw(rows)
+        largest_counts(counts, int(counts.max()), own, columns, values)
+        return columns, values
     if form.is_sparse:
         block = form.whole_rows(rows)
         largest(block.indptr, block.indices, block.data, own, columns, values)
-        short = values[:, -1] <= 0  # the zeros that the block leaves out may belong in the list
+        short = values[:, 0] <= 0  # the zeros that the block leaves out may belong in the list
         if short.any():
             zeros = _first_zeros(block, short, k + 1, n)  # one may be the row's own
             largest(zeros.indptr, zeros.indices, zeros.data, own, columns, values)
@@ -63,7 +74,15 @@ def largest_in_rows(form: Form, rows: Rows, k: int, *, skip_own: bool) -> tuple[
         dense = -form.raw(rows) if form.properties.is_distance else form.raw(rows)
         indptr = np.arange(len(rows) + 1) * n
         largest(indptr, None, dense.ravel(), own, columns, values)
+    sort_heaps(values, columns)
     return columns, values
+
+
+def _without_own(columns: Rows, values: Floats) -> tuple[Rows, Floats]:
+    """Return the lists without each row itself or, where it is not listed, without the last."""
+    kept = columns != np.arange(len(columns))[:, None]
+    kept[kept.all(axis=1), -1] = False
+    return columns[kept].reshape(len(kept), -1), values[kept].reshape(len(kept), -1)
 
 
 def _fill(form: Form, skip_own: bool, span: slice, out: Array) -> None:

@@ -11,7 +11,7 @@ from proximum import costs, runtime
 from proximum.forms.block import on_common_cells
 from proximum.forms.form import Form, positions, row_spans
 from proximum.kernels import blocks
-from proximum.types import Array, Floats
+from proximum.types import Array
 
 T = TypeVar("T")
 
@@ -98,28 +98,6 @@ def _narrowed(histogram: Histogram) -> Histogram:
     """Return a histogram with its counts in the smallest type, to wait for a merge."""
     smallest = np.min_scalar_type(int(histogram.counts.max(initial=0)))
     return histogram._replace(counts=histogram.counts.astype(smallest))
-
-
-def row_products(a: Form, b: Form) -> Floats:
-    """Return, for each row, the sums of a², ab and b² over its pairs that both forms define."""
-    sparse = a.is_sparse and b.is_sparse
-    out, spans = np.empty((a.shape[0], 3)), row_spans([a, b], sparse)
-    runtime.fill(_row_products, (a, b, sparse), spans, out, "Comparing rows")
-    return out / [a.divisor**2, a.divisor * b.divisor, b.divisor**2]
-
-
-def _row_products(a: Form, b: Form, sparse: bool, span: slice, out: Floats) -> None:
-    """Write the raw sums of `row_products` for some rows into `out`."""
-    rows, n, forms = positions(span), a.shape[1], [a] if a is b else [a, b]
-    if sparse:
-        parts = on_common_cells([form.whole_rows(rows) for form in forms], n)
-        indptr, values = parts[0].indptr, [part.data.copy() for part in parts]
-        own = np.flatnonzero(parts[0].indices == parts[0].by_entry(rows))
-    else:
-        indptr, values = np.arange(len(rows) + 1) * n, [form.raw(rows).ravel() for form in forms]
-        own = indptr[:-1] + rows
-    values[0][own] = values[-1][own] = 0
-    blocks.row_products(indptr, values[0], values[-1], out)
 
 
 def _visit(task: Callable[..., T], n_forms: int, sparse: bool, *arguments: Any) -> T:

@@ -14,7 +14,7 @@ _ROWS_PER_COPY = 4096  # few enough for a transpose to stay in cache
 
 def shared_pairs(a: Leaves, b: Leaves) -> Ints:
     """Return, for tree t of `a` and s of `b`, how many pairs i < j share a leaf in both."""
-    lanes = _InLanes(b)
+    lanes = InLanes(b)
     _ = lanes.codes  # before several threads need them
     # Each task sorts its trees of `a` afresh, so that no index of a whole forest is ever held.
     is_large = a.n_rows * b.n_trees * LANES > _STEPS_PER_TASK
@@ -27,7 +27,7 @@ def shared_pairs(a: Leaves, b: Leaves) -> Ints:
     return out
 
 
-class _InLanes(Stored):
+class InLanes(Stored):
     """The codes of a forest as (row, tree) for each group of trees, the last group padded."""
 
     def __init__(self, leaves: Leaves) -> None:
@@ -43,7 +43,8 @@ class _InLanes(Stored):
         """Return the codes as (group, row, tree in the group)."""
         out = np.empty((len(self.groups), self.leaves.n_rows, LANES), self.leaves.codes.dtype)
         groups = runtime.spans(len(out), 1)
-        return runtime.fill_here(_transpose, (self.leaves,), groups, out, "Packing")
+        with runtime.preparing():
+            return runtime.fill_here(_transpose, (self.leaves,), groups, out, "Packing")
 
 
 def _transpose(leaves: Leaves, group: slice, out: Array) -> None:
@@ -54,7 +55,7 @@ def _transpose(leaves: Leaves, group: slice, out: Array) -> None:
         out[0, rows, : len(codes)] = codes[:, rows].T
 
 
-def _count(a: Leaves, b: _InLanes, upper_only: bool, trees: slice, out: Array) -> None:
+def _count(a: Leaves, b: InLanes, upper_only: bool, trees: slice, out: Array) -> None:
     """Write the shared pairs of some trees of `a` with the trees of `b`."""
     some = a.of_trees(trees)
     members = some.members.astype(np.uint32)

@@ -4,8 +4,8 @@ from proximum.runtime.arguments import check_choice, check_count, check_number
 from proximum.runtime.blas import serial_blas
 from proximum.runtime.files import check_writable, needing_room, replacing
 from proximum.runtime.memory import budget, format_bytes, require_memory
-from proximum.runtime.progress import steps, tracked
-from proximum.runtime.settings import config, n_threads, threads
+from proximum.runtime.progress import in_parts, parts, preparing, steps, tracked
+from proximum.runtime.settings import config, n_threads
 from proximum.runtime.shipping import Resident
 from proximum.runtime.tasks import (
     checkpoint,
@@ -16,6 +16,7 @@ from proximum.runtime.tasks import (
     here,
     interruptible,
     spans,
+    threads,
 )
 
 __all__ = [
@@ -33,9 +34,12 @@ __all__ = [
     "fill_here",
     "format_bytes",
     "here",
+    "in_parts",
     "interruptible",
     "n_threads",
     "needing_room",
+    "parts",
+    "preparing",
     "replacing",
     "require_memory",
     "serial_blas",

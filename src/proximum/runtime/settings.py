@@ -148,8 +148,8 @@ def local(**values: Any) -> Iterator[None]:
         _blocks.reset(token)
 
 
-def threads(n_jobs: int | None) -> AbstractContextManager[None]:
-    """Return a block in which the `n_jobs` argument of a public function holds."""
+def with_n_jobs(n_jobs: int | None) -> AbstractContextManager[None]:
+    """Return a block in which an `n_jobs` argument holds."""
     return local() if n_jobs is None else local(n_jobs=_check_n_jobs(n_jobs))
 
 

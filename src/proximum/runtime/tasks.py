@@ -10,15 +10,22 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar
 
 from proximum.runtime import cluster
-from proximum.runtime.progress import tracked
-from proximum.runtime.settings import config, local, n_threads, setting
+from proximum.runtime.progress import one_bar, tracked
+from proximum.runtime.settings import config, local, n_threads, setting, with_n_jobs
 
 T = TypeVar("T")
+
+
+@contextmanager
+def threads(n_jobs: int | None) -> Iterator[None]:
+    """Run the work of a public function: on its `n_jobs`, and under one progress bar."""
+    with with_n_jobs(n_jobs), one_bar():
+        yield
 
 
 def spans(n: int, size: float) -> list[slice]:
