@@ -1,5 +1,6 @@
 """A saved model sees the table as it saw its training data."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -268,3 +269,92 @@ def test_an_r_fit_takes_its_labels_padded_or_respelled(study_of, spell):
     rows.map(spell).to_csv("t.csv", index=False)
     training = pd.read_csv(DATA / "r/rows.csv", nrows=100)
     assert_as_library(study_of("t.csv --model m.rds"), model, training)
+
+
+WRAPPED = DATA / "r/wrapped"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "new/caret_formula",
+        "new/final_model",
+        "new/parsnip_forest",
+        "new/workflow_dummies",
+        "new/workflow_numbers",
+        "old/caret_ranger_xy",
+        "old/dates_ranger",
+    ],
+)
+def test_r_fits_as_people_save_them_take_their_own_csv(study_of, name):
+    folder, fit = name.split("/")
+    shutil.copy(WRAPPED / f"{name}.rds", "m")
+    shutil.copy(WRAPPED / "rows.csv", "t.csv")
+    leaves = pd.read_csv(WRAPPED / folder / "leaves.csv.gz", header=None, index_col=0).loc[fit]
+    study = study_of("t.csv --model m")
+    assert_leaves(study, leaves.to_numpy().T)
+    if fit == "final_model":  # which has no column for a first level
+        assert "'shift', and treats 'night' as it would" in study.cautions[0]
+    else:
+        assert study.cautions == []
+
+
+def test_a_step_of_a_recipe_that_cannot_be_run_is_named(loans, error_of):
+    shutil.copy(WRAPPED / "new/refused_step.rds", "m.rds")
+    assert "step_pca" in error_of("loans.csv --model m.rds")
+
+
+def test_an_r_fit_refuses_missing_labels_without_advice_for_python(error_of):
+    shutil.copy(DATA / "r/randomForest/classes.rds", "m.rds")
+    rows = pd.read_csv(DATA / "r/rows.csv")
+    rows.assign(colour=rows["colour"].shift()).to_csv("t.csv", index=False)
+    assert "1 missing values" in error_of("t.csv --model m.rds --levels", WORD_LEVELS[1])
+
+
+def test_an_onnx_pipeline_finds_its_columns_and_labels(loans, study_of):
+    skl2onnx = pytest.importorskip("skl2onnx")
+    loans = loans.rename(columns={"debt ratio": "debt (%)"})
+    X = loans[["debt (%)", "region", "term"]].astype({"debt (%)": "float32", "region": object})
+    columns = make_column_transformer(
+        (OneHotEncoder(), ["region", "term"]), remainder="passthrough"
+    )
+    model = make_pipeline(columns, RandomForestClassifier(10, random_state=0))
+    graph = skl2onnx.to_onnx(model.fit(X, loans["outcome"]), X[:1])
+    Path("m").write_bytes(graph.SerializeToString())
+    loans.assign(region=" " + loans["region"]).iloc[:, ::-1].to_csv("t.csv", index=False)
+    study = study_of("t.csv --model m")
+    assert_as_library(study, model, X)
+    assert (study.forest.columns, study.cautions) == (list(X), [])
+
+
+def test_a_skops_file_is_read(loans, study_of):
+    model = pipeline().fit(loans[INPUTS], loans["outcome"])
+    pytest.importorskip("skops.io").dump(model, "m.skops")
+    assert_as_library(study_of("loans.csv --model m.skops"), model, loans[INPUTS])
+
+
+@pytest.mark.parametrize("file", ["m.onnx", "m.skops", "m.JSON.gz"])
+def test_a_pickle_under_the_name_of_a_format_without_code_is_not_opened(loans, error_of, file):
+    joblib.dump(RandomForestClassifier(3).fit(loans[["income"]], loans["outcome"]), file)
+    assert "is a pickle, which runs code" in error_of(f"loans.csv --model {file}")
+
+
+def test_a_foreign_or_oversized_model_leaves_nothing_behind(loans, error_of):
+    Path("big").write_bytes(gzip.compress(b"tree\n" + bytes(60_000_000), 1))
+    joblib.dump({"model": None}, "dict")
+    assert "not a saved model" in error_of("loans.csv --model loans.csv")
+    assert "dict is not a tree model" in error_of("loans.csv --model dict")
+    assert "Reading big needs" in error_of("loans.csv --model big --memory 50MB")
+    assert {path.name for path in Path().iterdir()} == {"big", "dict", "loans.csv"}
+
+
+def test_a_pickle_of_another_version_says_so(loans, study_of, error_of, monkeypatch):
+    model = RandomForestClassifier(3).fit(loans[["income"]], loans["outcome"])
+    with monkeypatch.context() as patch:
+        patch.setattr("sklearn.base.__version__", "1.2.2")
+        joblib.dump(model, "m.pkl")
+        del model[0].tree_  # as if that version had called it otherwise
+        joblib.dump(model, "older.pkl")
+    (caution,) = study_of("loans.csv --model m.pkl").cautions
+    assert caution.startswith("m.pkl was saved with scikit-learn 1.2.2, and this is")
+    assert "saved with scikit-learn 1.2.2" in error_of("loans.csv --model older.pkl")

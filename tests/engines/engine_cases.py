@@ -59,6 +59,11 @@ def target(kind):
     }[kind]
 
 
+def assert_same_leaves(leaves, others):
+    """Both are tree by row."""
+    assert_same_partition(leaves, np.transpose(others))
+
+
 def assert_same_partition(ours, theirs):
     """Ours has a row for each tree, and theirs a row for each row of the data."""
     theirs = np.reshape(theirs, (ours.shape[1], -1)).T

@@ -19,7 +19,9 @@ from proximum.cli.split_sources import check_split_sources
 from proximum.cli.terminal import CommandRefusal
 from proximum.core.display import counted
 from proximum.engines import ensemble_of
+from proximum.engines.columns import r_spellings, underscored
 from proximum.engines.r.forest import RForest
+from proximum.engines.r.prepared import PreparedForest, for_table
 from proximum.engines.structure import Category
 from proximum.reporting import Forest, is_label, kind_of, noting
 from proximum.reporting.library_messages import reason_of
@@ -36,8 +38,11 @@ class SavedModel:
 
     def __init__(self, path: Path, request: Request, cautions: list[str]) -> None:
         self.path, self.request, self.cautions = path, request, cautions
-        with noting(cautions):  # such as a pickle from another version of its library
+        self.doubts: list[str] = []  # such as that another version of its library saved it
+        with noting(self.doubts):
             self.model = load_model(path, request.marker)
+        cautions.extend(self.doubts)
+        with noting(cautions), self._blaming_version():
             try:
                 self.ensemble = ensemble_of(self.model)
             except Refusal as refusal:
@@ -51,6 +56,8 @@ class SavedModel:
     def find_columns(self, names: list[str], spare: list[str]) -> None:
         """Set `columns` to the model's among `names`. Those of `spare` have no other role."""
         with self._explaining():
+            if isinstance(self.ensemble, RForest):
+                self.model = self.ensemble = for_table(self.ensemble, names)
             if self.ensemble.feature_names is not None:
                 self.columns = [_table_name(name, names) for name in self.ensemble.feature_names]
                 return
@@ -98,7 +105,7 @@ class SavedModel:
 
     def _declare_numbers(self) -> None:
         """Tell an R fit, which may not record it, that the columns of --number were no factors."""
-        if isinstance(self.ensemble, RForest) and self.ensemble.predictors:
+        if isinstance(self.ensemble, RForest | PreparedForest) and self.ensemble.predictors:
             numbers = set(map(fold, self.request.spelling.number))
             pairs = zip(self.ensemble.predictors, self.columns, strict=True)
             theirs = [predictor.name for predictor, name in pairs if fold(name) in numbers]
@@ -282,10 +289,24 @@ class SavedModel:
         self.cautions.append(f"{self.path.name} {text}")
 
     @contextmanager
+    def _blaming_version(self) -> Iterator[None]:
+        """Explain a missing part of the model by what was doubtful about its file, if anything."""
+        try:
+            yield
+        except AttributeError as error:
+            if not self.doubts:
+                raise
+            raise CommandRefusal(
+                f"{self.doubts[0]} It fails here: {reason_of(error)}.",
+                "Install that version, or have the model exported to ONNX.",
+            ) from None
+
+    @contextmanager
     def _explaining(self, typed: pd.DataFrame | None = None) -> Iterator[None]:
         """Put the errors of the block in terms of the model's file and of the command's options."""
         try:
-            yield
+            with self._blaming_version():
+                yield
         except (ValueError, TypeError, KeyError) as error:
             raise CommandRefusal(
                 f"{self.path} does not fit the table: {reason_of(error)}",
@@ -332,6 +353,9 @@ def _table_name(name: str, names: list[str]) -> str:
     name = as_text(name)
     if name not in names and ROW_NAME in names and name.replace("_", " ") == _UNNAMED_IN_PANDAS:
         return ROW_NAME
+    respelled = [other for other in names if name in (*r_spellings(other), underscored(other))]
+    if name not in names and len(respelled) == 1:
+        return respelled[0]
     return find(name, names, "it")
 
 

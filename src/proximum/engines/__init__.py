@@ -2,6 +2,7 @@
 
 from proximum.engines.column_order import check_column_order
 from proximum.engines.ensemble import Ensemble, code_dtype
+from proximum.engines.files.read_model import read_model
 from proximum.engines.r import read_r_forest
 from proximum.engines.registry import ensemble_of, register_engine
 from proximum.engines.structure import Branches, Category, LeafRecord, Outputs, Structure
@@ -16,6 +17,7 @@ __all__ = [
     "check_column_order",
     "code_dtype",
     "ensemble_of",
+    "read_model",
     "read_r_forest",
     "register_engine",
 ]

@@ -1,5 +1,6 @@
 """Check that X has the model's columns, in the model's order."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -7,6 +8,9 @@ import numpy as np
 
 from proximum.engines.tables import as_table, is_frame
 from proximum.runtime.refusals import ValueRefusal
+
+_R_WORDS = {"break", "else", "for", "function", "if", "in", "next", "repeat", "while"}
+_R_WORDS |= {"FALSE", "Inf", "NA", "NaN", "NULL", "TRUE"}
 
 
 def check_columns(
@@ -48,6 +52,23 @@ def few(labels: Iterable[Any]) -> str:
     """The first few labels, for an error message."""
     shown = [repr(label) for label in labels]
     return ", ".join(shown[:4]) + (f" and {len(shown) - 4} more" if len(shown) > 4 else "")
+
+
+def dotted(name: str) -> str:
+    """A name as R's `make.names`, and so its `read.csv`, rewrites it."""
+    if not re.match(r"[^\W\d_]|\.(?!\d)", name):
+        name = f"X{name}"
+    return f"{name}." if name in _R_WORDS else re.sub(r"[^\w.]", ".", name)
+
+
+def r_spellings(name: str) -> list[str]:
+    """A name as it is, as `read.csv` gives it, and as `model.matrix` quotes it."""
+    return [name] if dotted(name) == name else [name, dotted(name), f"`{name}`"]
+
+
+def underscored(name: str) -> str:
+    """A name as skl2onnx rewrites it for an input of its graph."""
+    return re.sub(r"^(?=[0-9])|[^\w+]", "_", name)
 
 
 def _has_names(X: Any, given: Sequence[str], names: Sequence[str]) -> bool:

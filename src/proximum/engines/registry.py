@@ -36,6 +36,7 @@ _BUILT_IN = {
     "lightgbm.LGBMModel": "lightgbm.from_estimator",
     "lightgbm.Booster": "lightgbm.LightGBM",
     "catboost.CatBoost": "catboost.CatBoost",
+    "onnx.ModelProto": "onnx.graph.from_graph",
 }
 _registered: dict[type, Adapter] = {}
 
@@ -152,6 +153,6 @@ def _adapter_for(model: Any) -> Adapter:
         )
     raise TypeRefusal(
         f"{type(model).__name__} is not a tree model that proximum knows.",
-        "Give a fitted tree ensemble (for a saved R fit, read_r_forest(path)), or use "
+        "Give a fitted tree ensemble (for a saved one, read_model(path)), or use "
         "register_engine or from_leaves.",
     )

@@ -50,6 +50,11 @@ def label_codes(
     return [codes[value][0] for value in values]
 
 
+def is_level(value: Any, labels: Sequence[str | None]) -> bool:
+    """Return whether `label_codes` would find a level for this value."""
+    return any(value in (label, _converted(label)) for label in labels)
+
+
 def _converted(label: str | None) -> Hashable:
     """Return the number or boolean that a CSV reader would make of a label, or else the label."""
     if not label:

@@ -8,14 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from proximum.engines.categories import with_label_order
 from proximum.engines.columns import few
 from proximum.engines.digest import digest
 from proximum.engines.ensemble import Ensemble
 from proximum.engines.flat_trees import FlatTrees
-from proximum.engines.r.predictors import Predictor, encoded_table
+from proximum.engines.r.dates import with_zones
+from proximum.engines.r.implied_dummies import dummy_columns, implied_dummies
+from proximum.engines.r.predictors import Predictor, check_named, encoded_table, found_among
 from proximum.engines.r.row_checks import ByLeaf, RowCheck
 from proximum.engines.r.stored_matrix import StoredMatrix
 from proximum.engines.structure import Category, LeafRecord, Outputs, Structure, column_labels
+from proximum.engines.tables import as_pandas, is_frame
 from proximum.engines.training_rows import check_row_count, check_training_rows
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Bags, Codes, Floats
@@ -83,17 +87,30 @@ class RForest(Ensemble):
 
     def with_levels(self, levels: Mapping[str, Any]) -> "RForest":
         """Return this forest with the levels of some predictors, or None for those of a number."""
-        known = [predictor.name for predictor in self.predictors]
-        if self.trees and (unknown := [name for name in levels if name not in known]):
-            raise ValueRefusal(
-                f"`levels` names {few(unknown)}, but the predictors of this fit are {few(known)}.",
-                "Give levels only for its factors.",
-            )
+        if self.trees:
+            check_named(levels, [predictor.name for predictor in self.predictors])
         predictors = [
             predictor.with_levels(levels[predictor.name]) if predictor.name in levels else predictor
             for predictor in self.predictors
         ]
         return replace(self, predictors=predictors)
+
+    def with_known(self, levels: Mapping[str, Any]) -> "RForest":
+        """Return `with_levels` of those predictors that the fit itself leaves in doubt."""
+        doubtful = (each for each in self.predictors if each.type != "number" and not each.labels)
+        return self.with_levels({p.name: levels[p.name] for p in doubtful if p.name in levels})
+
+    def dummies_among(self, columns: Sequence[str]) -> dict[str, dict[str, str]]:
+        """Return the predictors that a table lacks and that are dummies of one of its columns."""
+        names = self.feature_names or []
+        present = set(columns)
+        found = found_among(columns, names)
+        place = {name: at for at, name in enumerate(names) if found[at] not in present}
+        others = [name for name in columns if name not in found] if place else []
+        return implied_dummies(place, others, lambda name: self._points_at(place[name]))
+
+    def names_in(self, labels: Sequence[Hashable]) -> list[Hashable] | None:
+        return found_among(labels, self.feature_names) if self.feature_names else None
 
     def leaves(self, X: Any) -> Codes:
         if self.trees is None:
@@ -102,7 +119,11 @@ class RForest(Ensemble):
                 f"This {self.name} fit was saved without its trees.",
                 f"Refit it with {_KEEP_FOREST[self.name]}{stored}.",
             )
-        matrix = encoded_table(X, self.predictors, self.feature_names, lambda at: self._points[at])
+        if is_frame(X) and (dummies := self.dummies_among(list(map(str, X.columns)))):
+            X = with_zones(as_pandas(with_label_order(X)), X).rename(columns=str)
+            for name, levels in dummies.items():
+                X = X.assign(**dummy_columns(X[name], levels))
+        matrix = encoded_table(X, self.predictors, self.feature_names, self._points_at)
         return self.trees.leaves(matrix)
 
     def fingerprint(self) -> str:
@@ -160,6 +181,9 @@ class RForest(Ensemble):
     def split_points(self) -> dict[int, Floats]:
         factors = self.categories()
         return {at: points for at, points in self._points.items() if at not in factors}
+
+    def _points_at(self, at: int) -> Floats:
+        return self._points.get(at, np.empty(0))
 
     @cached_property
     def _points(self) -> dict[int, Floats]:

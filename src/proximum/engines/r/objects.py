@@ -29,6 +29,32 @@ class RValue:
     def attribute(self, name: str) -> "RValue":
         return RValue(self._node and self._node.attributes)[name]
 
+    def inherits(self, kind: str) -> bool:
+        """Return whether this is among the object's classes."""
+        return kind in self.attribute("class").strings()
+
+    def items(self) -> list[tuple[str, "RValue"]]:
+        """Return the elements of a list with their names. Any other object has none."""
+        return list(self._elements.items())
+
+    def number(self) -> float:
+        """Return a single number or logical, and 0 for NULL."""
+        return float(self.array().item()) if self else 0.0
+
+    def scalars(self) -> dict[str, Any]:
+        """Return the numbers or strings of a named vector or list."""
+        if self.type == "VEC":
+            return {name: (each.strings() or [each.number()])[0] for name, each in self.items()}
+        names = self.attribute("names").strings()
+        return (
+            dict(zip(names, self.strings() or self.array().tolist(), strict=True)) if names else {}
+        )
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Return the columns of a matrix by their names."""
+        _, names = self.attribute("dimnames")
+        return dict(zip(names.strings(), self.array().T, strict=True)) if names else {}
+
     def argument(self, name: str, shortest: str) -> "RValue":
         """Return an argument of a call, whose name R lets its user cut down to `shortest`."""
         tags = (tag for tag in self._elements if name.startswith(tag) and tag.startswith(shortest))

@@ -1,6 +1,6 @@
 """The predictors of an R fit, and how a table X becomes the numbers that R's trees compare."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -10,8 +10,9 @@ import pandas as pd
 
 from proximum import runtime
 from proximum.engines.categories import unordered_columns, with_label_order
-from proximum.engines.columns import check_columns, few
+from proximum.engines.columns import check_columns, few, r_spellings
 from proximum.engines.r.checked_trees import MAX_MASK_LEVELS
+from proximum.engines.r.dates import as_times, since_1970, time_unit_of, with_zones
 from proximum.engines.r.factor_levels import label_codes, look_like_labels
 from proximum.engines.tables import as_pandas, as_table, is_frame, is_sparse
 from proximum.runtime.refusals import TypeRefusal, ValueRefusal
@@ -32,6 +33,7 @@ class Predictor:
     takes_new_labels: bool = False
     # The levels that the splits imply if it is a factor; 0 if they cannot be a factor's.
     least_levels: int = 0
+    time_unit: int | None = None  # in seconds, if it is known to be a date or a time
 
     def with_levels(self, levels: Any) -> "Predictor":
         """Return this predictor as a factor with these levels, or for None as a number."""
@@ -75,11 +77,11 @@ class Predictor:
         else:
             values = self._numbers(column.astype(object) if categorical else column, read_points)
         if not self.takes_missing and (missing := np.isnan(values)).any():
-            hint = " (pandas also reads labels such as 'NA' as missing)" if self.labels else ""
+            hint = " pandas also reads labels such as 'NA' as missing." if self.labels else ""
             raise ValueRefusal(
-                f"Column {self.name!r} of X has {missing.sum():,} missing values{hint}, for which "
-                "this fit has no route.",
-                "Drop or fill in those rows as was done in R.",
+                f"Column {self.name!r} of X has {missing.sum():,} missing values, for which this "
+                "fit has no route.",
+                f"Drop or fill in those rows as was done in R.{hint}",
             )
         return values
 
@@ -93,6 +95,10 @@ class Predictor:
     def _numbers(self, column: "pd.Series[Any]", read_points: Callable[[], Floats]) -> Floats:
         """Return the values of a column without known labels, unless it needs some."""
         content = pd.api.types.infer_dtype(column)
+        if self.type != "factor" and (times := as_times(column)) is not None:
+            may_be_codes = self.type == "unrecorded" and self.least_levels > 0
+            if unit := self.time_unit or time_unit_of(read_points(), may_be_codes=may_be_codes):
+                return since_1970(times, unit, self.name)
         if self.type == "number" and content not in _NUMBERS:
             seen = sorted(column.dropna().unique(), key=lambda value: not isinstance(value, str))
             raise ValueRefusal(
@@ -136,34 +142,61 @@ def encoded_table(
     names: list[str] | None,
     read_points: Callable[[int], Floats],
 ) -> Floats:
-    """Return X as the matrix that the trees compare. `read_points` gives a column's split points.
+    """Return X as the matrix that the trees compare. `read_points` gives a column's splits."""
+    X = as_table(X)
+    columns = columns_of(X, names, len(predictors))
+    matrix = np.empty((X.shape[0], len(predictors)))
+    for at, (predictor, column) in enumerate(zip(predictors, columns, strict=True)):
+        matrix[:, at] = predictor.encode(column, partial(read_points, at))
+    return matrix
 
-    As in R, a frame may hold the predictors in any order and among other columns.
+
+def columns_of(X: Any, names: list[str] | None, n_columns: int) -> Iterator["pd.Series[Any]"]:
+    """Return the columns of X that a fit takes, in its order.
+
+    As in R, a frame may hold them in any order and among other columns.
     """
     X = as_table(X)
     if names is not None and is_frame(X):
         X = _select(X, names)
-    X = check_columns(X, names, len(predictors))
+    spelling = partial(spelled_as_in, set(names or ()))
+    X = check_columns(X, names, n_columns, spelling=spelling)
     n_bytes = 8 * X.shape[0] * X.shape[1]
     runtime.require_memory(n_bytes, "X as a dense matrix", "Pass it in batches to proximity_stream")
-    if is_sparse(X):
-        X = X.toarray()
-    unordered = unordered_columns(X)
-    if is_frame(X):
-        X = as_pandas(with_label_order(X))
-    matrix = np.empty(X.shape)
-    for at, predictor in enumerate(predictors):
-        column = X.iloc[:, at] if is_frame(X) else pd.Series(X[:, at])
-        if at in unordered:  # the order of its categories is ours, and says nothing about R's
-            column = column.astype(object)
-        matrix[:, at] = predictor.encode(column, partial(read_points, at))
-    return matrix
+    if not is_frame(X):
+        return map(pd.Series, (X.toarray() if is_sparse(X) else X).T)
+    unordered, frame = unordered_columns(X), with_zones(as_pandas(with_label_order(X)), X)
+    columns = enumerate(column for _, column in frame.items())
+    # The order of such categories is ours, and says nothing about R's.
+    return (column.astype(object) if at in unordered else column for at, column in columns)
+
+
+def spelled_as_in(names: Collection[str], label: Hashable) -> str:
+    """Return a frame's label, respelled as in R if only that makes it one of the names."""
+    return next((way for way in r_spellings(str(label)) if way in names), str(label))
+
+
+def found_among(labels: Sequence[Hashable], names: Sequence[str]) -> list[Hashable]:
+    """Return the label that stands for each name, or the name where none does."""
+    by_name = {way: label for label in labels for way in r_spellings(str(label))}
+    by_name |= {str(label): label for label in labels}
+    return [by_name.get(name, name) for name in names]
+
+
+def check_named(levels: Iterable[str], known: Sequence[str]) -> None:
+    """Refuse levels for a column that the fit does not take."""
+    if unknown := [name for name in levels if name not in known]:
+        raise ValueRefusal(
+            f"`levels` names {few(unknown)}, but the predictors of this fit are {few(known)}.",
+            "Give levels only for its factors.",
+        )
 
 
 def _select(frame: Any, names: list[str]) -> Any:
     """Return the named columns. If any is absent or repeated, `check_columns` will say so."""
     place = {name: at for at, name in enumerate(names)}
-    given = [str(label) for label in frame.columns]
+    respelled = place.keys() - set(map(str, frame.columns))
+    given = [spelled_as_in(respelled, label) for label in frame.columns]
     if not place.keys() <= set(given):
         return frame
     chosen = [at for at, name in enumerate(given) if name in place]

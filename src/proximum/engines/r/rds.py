@@ -1,12 +1,8 @@
 """Parse an .rds file with rdata. Importing this module needs that optional package."""
 
-import bz2
-import gzip
-import lzma
 import struct
 import sys
 import threading
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +10,10 @@ import numpy as np
 from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectInfo, RObjectType, parse_data
 from rdata.parser._xdr import ParserXDR
 
+from proximum.engines.files.contents import contents_of
 from proximum.engines.r.objects import RValue
 from proximum.runtime.refusals import ValueRefusal
 
-_DECOMPRESS: dict[bytes, Callable[[bytes], bytes]] = {
-    b"\x1f\x8b": gzip.decompress,
-    b"BZ": bz2.decompress,
-    b"\xfd7": lzma.decompress,
-}
 _DEPTH = 100_000  # rdata recurses once for each term of a formula
 _depth_lock = threading.Lock()
 
@@ -38,21 +30,22 @@ _SKIPPED = RObject(RObjectInfo(RObjectType.NILVALUE, False, False, False, 0, 0),
 
 def read_rds(path: Path) -> RValue:
     """Return the object that `saveRDS` wrote to `path`."""
-    data = path.read_bytes()
     try:
-        data = _DECOMPRESS.get(data[:2], bytes)(data)
+        data = contents_of(path)
         if not data.startswith((b"RDX", b"RDA")):
             return RValue(_parse(data))
-    except MemoryError:
+    except (MemoryError, OSError):
         raise
     except Exception as error:  # bad bytes make a parser fail in any way at all
         raise ValueRefusal(
             f"{path} is not a whole .rds file: it is empty, cut short or in another format.",
-            "Write it again in R with saveRDS(fit, file).",
+            "Write it again in R with saveRDS.",
+            code="model_file",
         ) from error
     raise ValueRefusal(
-        f"{path} is an .RData workspace, written by save().",
-        "In R, load() it and write the fit alone with saveRDS(fit, file).",
+        f"{path} is an .RData workspace, and not a single fit.",
+        "In R, load it and write the fit alone with saveRDS.",
+        code="model_file",
     )
 
 

@@ -1,14 +1,17 @@
 """`read_r_forest`."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 from proximum.engines.ensemble import Ensemble
+from proximum.engines.files.contents import require_package
 from proximum.engines.r.checked_trees import Damaged
+from proximum.engines.r.objects import RValue
+from proximum.engines.r.predictors import spelled_as_in
 from proximum.engines.r.random_forest import from_random_forest
 from proximum.engines.r.ranger import from_ranger
-from proximum.runtime.refusals import TypeRefusal, ValueRefusal
+from proximum.engines.r.wrappers import behind_steps, fit_inside
+from proximum.runtime.refusals import Refusal, TypeRefusal, ValueRefusal
 from proximum.types import FilePath
 
 _READERS = {"randomForest": from_random_forest, "ranger": from_ranger}
@@ -18,6 +21,9 @@ def read_r_forest(
     path: FilePath, *, levels: Mapping[str, Sequence[Hashable] | None] | None = None
 ) -> Ensemble:
     """Return the ``randomForest`` or ``ranger`` fit that R wrote with ``saveRDS``. It needs no R.
+
+    The fit may be inside caret's ``train``, parsnip's ``model_fit`` or a ``workflow``. The model
+    then takes the columns that those take, and makes dummy columns and the like itself.
 
     Parameters
     ----------
@@ -37,7 +43,8 @@ def read_r_forest(
     Raises
     ------
     ValueError
-        If the file is damaged or holds something else, or if `levels` contradicts the fit.
+        If the file is damaged or holds something else, if it prepares its columns by a step that
+        cannot be run, or if `levels` contradicts the fit.
     TypeError
         If `levels` is not a dict of lists.
     ImportError
@@ -46,6 +53,7 @@ def read_r_forest(
     See Also
     --------
     as_proximity : The proximity of some rows under the fit.
+    read_model : Reads the other formats too.
 
     Notes
     -----
@@ -71,26 +79,37 @@ def read_r_forest(
     """
     if levels is not None and not isinstance(levels, Mapping):
         raise TypeRefusal(f"`levels` must be a dict from column to labels, not {levels!r}.")
-    if find_spec("rdata") is None:
-        raise ImportError("Reading R files needs the package rdata: pip install 'proximum[r]'.")
+    require_package("rdata", "R files", "r")
     from proximum.engines.r.rds import read_rds
 
-    fit = read_rds(Path(path).expanduser())
-    classes = fit.attribute("class").strings()
-    package = next((name for name in classes if name in _READERS), None)
+    saved = read_rds(Path(path).expanduser())
+    fit = fit_inside(saved)
+    package = next(filter(fit.inherits, _READERS), None)
     if package is None:
-        found = f"an R object of class {classes[0]!r}" if classes else "a plain R object"
+        found = _described(saved)
+        if fit is not saved:
+            found += f" around {_described(fit)}" if fit else " that is not fitted"
         raise ValueRefusal(
             f"{path} holds {found}, not a randomForest or ranger fit.",
-            "Save the fit itself with saveRDS(fit, file); caret keeps it in $finalModel "
-            "and parsnip in $fit.",
+            "Save one with saveRDS, alone or as caret or tidymodels returns it.",
+            code="model_file",
         )
     try:
-        forest = _READERS[package](fit)
+        forest = behind_steps(saved, _READERS[package](fit))
+    except Refusal:
+        raise
     except (ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
         fault = error if isinstance(error, Damaged) else "missing or malformed parts"
         raise ValueRefusal(
             f"The {package} fit in {path} cannot be used: it has {fault}.",
             "Fit it again with a current version and save it unchanged.",
+            code="model_file",
         ) from error
-    return forest.with_levels(levels or {})
+    known = forest.feature_names or ()
+    given = (levels or {}).items()
+    return forest.with_levels({spelled_as_in(known, key): to for key, to in given})
+
+
+def _described(value: RValue) -> str:
+    classes = value.attribute("class").strings()
+    return f"an R object of class {classes[0]!r}" if classes else "a plain R object"

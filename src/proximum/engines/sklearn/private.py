@@ -157,3 +157,32 @@ def input_positions(column_transformer: Any, name: str) -> list[int]:
 def indicator_counts(one_hot_encoder: Any) -> Ints:
     """How many indicators each column becomes, after dropping and pooling labels."""
     return np.array(one_hot_encoder._n_features_outs, np.int64)
+
+
+# Trees from a file that is not trusted.
+
+
+def fault_of_nodes(value: Any, n_columns: float) -> str | None:
+    """What would lead scikit-learn astray in a tree over so many columns; None for other values."""
+    kind = type(value).__name__
+    if kind == "Tree":
+        if not 0 < value.node_count <= value.capacity:
+            return "a wrong number of nodes"
+        left, right, column = value.children_left, value.children_right, value.feature
+        inner, n_columns = left != -1, min(n_columns, value.n_features)
+    elif kind == "TreePredictor":
+        nodes = value.nodes
+        left, right, column = nodes["left"], nodes["right"], nodes["feature_idx"]
+        inner = nodes["is_leaf"] == 0
+        sets = nodes["bitset_idx"][inner & (nodes["is_categorical"] != 0)]
+        if (sets >= len(value.raw_left_cat_bitsets)).any():
+            return "invalid sets of labels"
+    else:
+        return None
+    children = np.stack([left, right])[:, inner]
+    one_parent_each = np.array_equal(np.sort(children, axis=None), np.arange(1, len(left)))
+    if not (len(left) and one_parent_each and (children > np.flatnonzero(inner)).all()):
+        return "nodes that form no tree"
+    if ((column[inner] < 0) | (column[inner] >= n_columns)).any():
+        return "splits on absent columns"
+    return None

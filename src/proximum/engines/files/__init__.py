@@ -1,0 +1,1 @@
+"""Saved models, each known by what its file holds."""
