@@ -19,6 +19,7 @@ RESULTS = {
     "PermanovaResult",
     "ProtestResult",
     "Proximity",
+    "Report",
     "Segments",
     "Shift",
     "Stability",
