@@ -32,7 +32,7 @@ def percent(share: float) -> str:
         return f"{share:.2%}"
     if 0.9995 <= share < 1:
         return ">99.9%"
-    if 0 < abs(share) < 0.1 or 0.99 < share < 1:
+    if 0 < abs(share) < 0.0995 or 0.99 < share < 1:
         return f"{share:.1%}"
     return f"{share:.0%}"
 

@@ -30,7 +30,7 @@ def to_html(contents: Contents) -> str:
     environment.filters |= {
         "count": counted,
         "fixed": lambda value, digits=3: with_minus(fixed(value, digits)),
-        "number": lambda value: with_minus(format_number(value)) or "n/a",
+        "number": lambda value: with_minus(format_number(value, 3)) or "n/a",
         "p_value": p_value,
         "percent": lambda share: with_minus(percent(share)),
         "shown": shown,

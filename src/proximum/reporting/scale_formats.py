@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import pandas as pd
 
@@ -58,12 +58,14 @@ class ScaleFormat:
         return fixed(value) if self.is_share and value is not None else self.value(value)
 
     def axis(self, values: Iterable[Estimate | float | None]) -> "Axis":
-        """Return an axis with round ends that holds the values, and 0 unless that is far away."""
-        points = [value.value if isinstance(value, Estimate) else value for value in values]
+        """Return an axis with round ends that holds the values, their intervals, and 0 if near."""
+        points: list[float | None] = []
+        for value in values:
+            points += astuple(value) if isinstance(value, Estimate) else [value]
         known = [point for point in points if point is not None and math.isfinite(point)] or [0]
         low, high = min(known), max(known)
         if self.is_share:
-            return Axis(0, min(1, round_up(1.25 * high)))
+            return Axis(0, min(1, round_up(high)))
         margin = (high - low) / 10 or abs(high) / 10 or 1
         step = round_up(margin)
         start = 0 if 0 <= low < high / 2 else step * math.floor((low - margin) / step)
@@ -71,7 +73,7 @@ class ScaleFormat:
 
     def tick(self, value: float) -> str:
         """Return the label of a round number."""
-        return f"{100 * value:.3g}%" if self.is_share else with_minus(format_number(value, 6))
+        return f"{100 * value:.3g}%" if self.is_share else with_minus(f"{value:z,.12g}")
 
 
 @dataclass(frozen=True)
