@@ -39,8 +39,11 @@ from .inference.mantel_test import MantelResult as MantelResult
 from .inference.mantel_test import mantel_test as mantel_test
 from .inference.n_trees_required import TreesRequired as TreesRequired
 from .inference.n_trees_required import n_trees_required as n_trees_required
+from .inference.pairwise_permanova import pairwise_permanova as pairwise_permanova
 from .inference.permanova import PermanovaResult as PermanovaResult
 from .inference.permanova import permanova as permanova
+from .inference.permdisp import PermdispResult as PermdispResult
+from .inference.permdisp import permdisp as permdisp
 from .inference.protest import ProtestResult as ProtestResult
 from .inference.protest import protest as protest
 from .inference.rv_coefficient import rv_coefficient as rv_coefficient
