@@ -39,7 +39,7 @@ class Encoder:
     def encoded(self, column: pd.Series) -> NDArray[np.float32]:
         """Return this column, or a later one like it, as columns of the forest's matrix."""
         if self.reader is None:
-            return self.by_label[self.labels.get_indexer(_with_nan(column))].astype(np.float32)
+            return np.asarray(self.by_label[self.labels.get_indexer(_with_nan(column))], np.float32)
         # scikit-learn rounds to float32, and takes numbers within 1e-7 of each other for equal.
         numbers: Floats = self.reader.numbers(column)
         ranks = np.interp(numbers, self.values, np.arange(1, len(self.values) + 1))

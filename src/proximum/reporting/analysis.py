@@ -29,6 +29,10 @@ from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Floats, Ints, Rows
 
 MAPPED_ROWS = 3_000
+_IN_PLAIN_WORDS: dict[str | None, str] = {
+    "constant": "The model treats all these rows alike.",
+    "no_trees": "The model does not say on which columns its trees split.",
+}
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -138,7 +142,7 @@ def _unless_refused(compute: Callable[P, T], *args: P.args, **options: P.kwargs)
     try:
         return compute(*args, **options)
     except ValueRefusal as refusal:
-        return Omitted(omitted=refusal.reason)
+        return Omitted(omitted=_IN_PLAIN_WORDS.get(refusal.code, refusal.reason))
 
 
 def _apart(found: tuple[T, S] | Omitted) -> tuple[T | Omitted, S | None]:

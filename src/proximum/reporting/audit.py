@@ -10,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 
 import proximum
 from proximum.core.display import counted
-from proximum.core.model_trees import trees_if_any
 from proximum.core.value_types import holds_classes
 from proximum.reporting.column_kinds import is_label, kind_of
 from proximum.reporting.group_figures import (
@@ -230,10 +229,10 @@ def _carriers(
     study: Study, predicted: Predicted, focus: Mask, reference: Mask
 ) -> tuple[list[ColumnPart] | Omitted, float | None]:
     """Return the inputs that carry the gap between two groups, and that gap in the output."""
-    prox = study.forest.proximity
-    if trees_if_any(prox) is None:
-        return Omitted(omitted="The model does not say on which columns its trees split."), None
-    table = proximum.contrast(prox, focus, reference)
+    try:
+        table = proximum.contrast(study.forest.proximity, focus, reference)
+    except ValueRefusal:
+        return Omitted(omitted="The model shows no split that parts these rows."), None
     gaps = predicted.output_gaps(table)
     return column_parts(table, gaps, by_gap=True), None if gaps is None else float(gaps.sum())
 

@@ -17,7 +17,7 @@ def used_inputs(study: Study) -> list[str]:
     forest = study.forest
     n_splits = np.zeros(len(forest.columns), np.int64)
     is_complete = False  # whether every split is known to be on a single input
-    if (structure := forest.ensemble.structure()) is not None:
+    if forest.by_position and (structure := forest.ensemble.structure()) is not None:
         columns = np.concatenate([tree.column for tree in structure.trees])
         counts = np.bincount(columns[columns >= 0], minlength=len(n_splits))
         n_splits, of_several = np.split(counts, [len(n_splits)])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from scipy import special
 
@@ -73,19 +74,20 @@ def _model(numbers: Numbers) -> Finding:
     return Finding("model", text)
 
 
-def _metric(metric: records.Metric, *, with_naive: bool = True) -> str:
+def _metric(metric: records.Metric) -> str:
     """Return a metric in words. AUROC and R² need nothing to be set against."""
     if metric.name in ("AUROC", "R²"):
-        return f"an {metric.name} of {metric.value:.3f}"
-    value, naive = (
-        percent(one) if metric.is_share else format_number(one, 3)
-        for one in (metric.value, metric.naive)
-    )
-    name = "a Brier score" if metric.name == "Brier score" else metric.name.lower()
-    name = {"accuracy": "an accuracy", "mean absolute error": "a mean absolute error"}.get(
-        name, name
-    )
-    return f"{name} of {value}" + (f" ({naive} without the model)" if with_naive else "")
+        return f"an {metric.name} of {_score(metric)}"
+    name = metric.name if metric.name == "Brier score" else metric.name.lower()
+    naive = _score(replace(metric, value=metric.naive))
+    article = "an" if name == "accuracy" else "a"
+    return f"{article} {name} of {_score(metric)} ({naive} without the model)"
+
+
+def _score(metric: records.Metric) -> str:
+    if metric.is_share:
+        return f"{metric.value:.1%}"
+    return format_number(metric.value) if "error" in metric.name else f"{metric.value:.3f}"
 
 
 def _segments(numbers: Numbers) -> Iterator[Finding]:
@@ -190,7 +192,7 @@ def _audit(audit: records.Audit | records.Unaudited, numbers: Numbers) -> Findin
         if part.share_of_gap is not None and part.share_of_gap >= _LEAST_PART
     ]
     if carriers and (audit.output_gap or 0) * focus.gap.value > 0:
-        text += f" The gap comes mainly through {_listed(carriers)}"
+        text += f" The gap comes most through {_listed(carriers)}"
         text += "." if audit.in_forest else f"; {name} itself is not an input."
     elif audit.in_forest:
         text += f" {name} is an input of the model."
@@ -203,30 +205,35 @@ def _labels(labels: records.Labels | Omitted, n_rows: int) -> Finding:
     """Return how many labels look wrong. It never says that none is."""
     if isinstance(labels, Omitted):
         return Finding("labels", f"The labels were not checked. {labels.omitted}")
-    text = "No single label stands out as wrong."
+    said = []
     if n_flagged := labels.n_flagged:
-        text = (
+        said.append(
             f"{counted(n_flagged, 'label')} ({percent(n_flagged / n_rows)}) "
             f"{'is' if n_flagged == 1 else 'are'} clearly contradicted by similar rows."
         )
-    if labels.disagreement:
-        text += (
-            " In the fifth of the rows whose neighbours agree most, "
-            f"{percent(labels.disagreement)} have another label."
-        )
+    elif not (labels.memorised or labels.widespread):
+        said.append("No single label stands out.")
     if labels.widespread:
-        text += " So wrong labels may be common, unless the inputs miss what decides the outcome."
+        sign = "That many"
+        if labels.disagreement is not None:
+            said.append(
+                "Even in the fifth of the rows whose neighbours agree most, "
+                f"{percent(labels.disagreement)} have another label."
+            )
+            sign = "That"
+        rows = "the listed rows" if labels.rows else "a sample of the labels"
+        said.append(
+            f"{sign} suggests wrong labels, or an input that is lacking. Check {rows} against "
+            "their source."
+        )
     if labels.memorised:
-        text += (
-            " The model was fitted to these labels and can hide wrong ones that it has memorised, "
-            "so check held-out rows too."
+        said.append(
+            "The model was fitted to these labels and can hide wrong ones that it has memorised. "
+            "Check held-out rows."
         )
     elif not labels.widespread:
-        text += " Wrong labels among the rows that are hard to predict would not show."
-    if labels.widespread:
-        rows = "the listed rows" if labels.rows else "a sample of the labels"
-        text += f" Check {rows} against their source."
-    return Finding("labels", text, review=labels.widespread)
+        said.append("A wrong label on a row that is hard to predict would not show.")
+    return Finding("labels", " ".join(said), review=labels.widespread or labels.memorised)
 
 
 def _unusual(numbers: Numbers) -> Iterator[Finding]:
@@ -297,50 +304,48 @@ def _change(result: records.ModelComparison | Omitted, numbers: Numbers) -> Find
     if isinstance(result, Omitted):
         text = f"The models could not be compared. {result.omitted} Check the second model."
         return Finding("change", text, review=True)
-    scale, change, name = (
-        numbers.scale,
-        result.predictions,
-        result.against.file or "the second model",
-    )
-    structure = f"The proximities correlate {result.correlation:.2f}"
-    if not math.isnan(result.adjusted_correlation):
-        structure += f", or {result.adjusted_correlation:.2f} without the noise of a finite forest"
+    scale, change = numbers.scale, result.predictions
+    name = result.against.file or "the second model"
+    beyond, verdict = _beyond_a_seed(result)
     if isinstance(change, Omitted):
-        text = f"The predictions of {name} were not compared. {change.omitted} {structure}."
+        said = [f"The predictions of {name} were not compared. {change.omitted}"]
         is_noticeable = is_large = result.correlation < _ALIKE_PREDICTIONS
     else:
-        size = change.overall.mean_absolute_change
+        size, spread = change.overall.mean_absolute_change, scale.spread or 0
         if size == 0 and result.correlation > 1 - 1e-9:
-            return Finding(
-                "change", f"On these rows {name} has the same structure and predictions."
-            )
+            text = f"On these rows {name} has the same structure and predictions."
+            return Finding("change", text)
         text = f"With {name}, a row's prediction changes by {_by(scale, size)} on average"
         if change.share_reclassified is not None:
             text += f", and {percent(change.share_reclassified)} of the rows change class"
         moved = [_most_moved(groups, scale) for groups in (change.segments, change.audited)]
-        text += f". {' '.join([*filter(None, moved), structure])}."
-        is_noticeable = size > _NOTICEABLE * (scale.spread or 0)
+        said = [f"{text}.", *(one for one in moved if one and beyond is not False)]
+        is_noticeable = size > _NOTICEABLE * spread
         is_large = (
-            any(moved)
-            or size > LARGE_GAP * (scale.spread or 0)
-            or change.correlation < _ALIKE_PREDICTIONS
+            any(moved) or size > LARGE_GAP * spread or change.correlation < _ALIKE_PREDICTIONS
         )
-    if isinstance(result.performance, records.Performance):
-        text += f" It has {_metric(result.performance.metrics[0], with_naive=False)}"
-        text += f" ({result.performance.basis})."
+    for words, columns in ("no longer takes", result.dropped), ("also takes", result.added):
+        if columns:
+            names = [*map(_quoted, columns[:_MOST_NAMED])]
+            names += [f"{len(columns) - _MOST_NAMED} more"] * (len(columns) > _MOST_NAMED)
+            said.append(f"It {words} {_listed(names)}.")
+    first, second = numbers.performance, result.performance
+    if isinstance(first, records.Performance) and isinstance(second, records.Performance):
+        before, after = first.metrics[0], second.metrics[0]
+        if before.name == after.name:
+            doubt = ", if it was not fitted on these rows" * (second.basis == "unverified")
+            said.append(f"Its {after.name} is {_score(after)} against {_score(before)}{doubt}.")
+    said.append(f"The two models' proximities correlate {result.correlation:.2f}.")
     if numbers.forest.fitted_here:
-        return Finding(
-            "change", f"{text} The first model is this report's own, so they will differ."
-        )
-    beyond, verdict = _beyond_a_seed(result)
+        said.append("The first was fitted for this report, so a difference is no fault.")
+        return Finding("change", " ".join(said))
     is_noticeable |= result.adjusted_correlation < _ALIKE_STRUCTURE
+    if beyond is None and (result.dropped or result.added):
+        beyond, verdict = True, ""
     review = is_large if beyond is None else beyond and is_noticeable
-    text += f" {verdict}"
-    if review:
-        text += " Validate it as a new model."
-    elif beyond:
-        text += " But the change is small."
-    return Finding("change", text, review=bool(review))
+    if review or beyond:
+        verdict += " Validate it as a new model." if review else " But the change is small."
+    return Finding("change", " ".join([*said, verdict.strip()]), review=bool(review))
 
 
 def _most_moved(groups: list[records.GroupChange], scale: Scale) -> str | None:
@@ -364,7 +369,7 @@ def _beyond_a_seed(result: records.ModelComparison) -> tuple[bool | None, str]:
         times = _listed([f"{ratio:.1f} times as much in {of}" for of, ratio in ratios.items()])
         return (
             beyond,
-            f"That is {'more' if beyond else 'no more'} than a new seed changes: {times}.",
+            f"They differ by {'more' if beyond else 'no more'} than a new seed makes: {times}.",
         )
     if result.n_baseline:
         return (
@@ -377,7 +382,7 @@ def _beyond_a_seed(result: records.ModelComparison) -> tuple[bool | None, str]:
             "Only refits under other seeds, as a baseline, can show what a seed would change.",
         )
     beyond = result.pvalue <= _LEVEL
-    verdict = f"That is {'more' if beyond else 'no more'} than a new seed would explain"
+    verdict = f"They differ by {'more' if beyond else 'no more'} than a new seed would explain"
     return beyond, f"{verdict} (p = {result.pvalue:.3f})."
 
 

@@ -12,7 +12,7 @@ from proximum.core.display import counted
 from proximum.core.row_matching import RowMatcher, index_of
 from proximum.core.value_types import holds_numbers
 from proximum.engines import ensemble_of
-from proximum.engines.columns import few
+from proximum.engines.columns import few, r_spellings
 from proximum.engines.tables import as_table, is_frame, take_rows
 from proximum.explain.rules import as_frame
 from proximum.reporting.column_kinds import is_label, kind_of
@@ -59,17 +59,15 @@ def given_study(
             f"X has {counted(len(table), 'row')}.", f"Give at least {FEWEST_TABLE_ROWS}."
         )
 
-    forest = _forest(model, X, inputs, ensemble)
-    later = None
-    if new is not None:
-        new = as_table(new)
-        through = _forest(model, new, inputs, ensemble)
-        if new.shape[1] != len(inputs):
-            raise ValueRefusal(
-                f"`new` has {counted(new.shape[1], 'column')} but X has {len(inputs)}.",
-                "Give the same ones.",
-            )
-        later = NewRows("new", _inputs(new, None).set_axis(inputs, axis=1), _ids(new), through)
+    forest = _forest(model, ensemble, X)
+    second = None if against is None else _forest(against, ensemble_of(against), X)
+    left_out = {
+        name: "used only by the second model"
+        if second is not None and name in second.columns
+        else "not used by the model"
+        for name in inputs
+        if name not in (*forest.columns, target, *audited)
+    }
     return Study(
         name="X",
         table=table,
@@ -77,14 +75,14 @@ def given_study(
         id=None,
         target=target,
         audit=tuple(dict.fromkeys(audited)),
-        left_out={},
+        left_out=left_out,
         notes=[],
         cautions=cautions,
         forest=forest,
-        against=None if against is None else _second(against, X, inputs),
+        against=second,
         seed=seed,
-        baseline=tuple(_second(refit, X, inputs) for refit in refits),
-        new=later,
+        baseline=tuple(_forest(refit, ensemble_of(refit), X) for refit in refits),
+        new=None if new is None else _new_rows(forest, as_table(new)),
         has_rows=has_rows,
     )
 
@@ -104,24 +102,42 @@ def _refits(baseline: Model | Iterable[Model] | None, against: Model | None) -> 
     return list(baseline) if is_several else [baseline]  # type: ignore[call-overload]
 
 
-def _forest(model: Model, X: Any, columns: list[str], ensemble: proximum.Ensemble) -> Forest:
+def _forest(model: Model, ensemble: proximum.Ensemble, X: Any) -> Forest:
+    """Return a model with the rows of X. Of a frame it takes the columns that it names."""
+    theirs, by_position = ensemble.feature_names, True
+    if theirs is not None and is_frame(X):
+        # Engines rewrite names: LightGBM its spaces, and R much else.
+        names = [name for name in X.columns if isinstance(name, str)]
+        ours = {way: name for name in names for way in (name.replace(" ", "_"), *r_spellings(name))}
+        ours |= {name: name for name in names}
+        if all(name in ours for name in theirs):
+            X = X[[ours[name] for name in theirs]]
+        elif names:
+            by_position = [*map(str, X.columns)] == theirs  # it may make columns of its own
+    proximity = proximum.as_proximity(ensemble, X)
     return Forest(
-        origin=f"Given in memory, as {type(model).__name__}.",
+        origin=f"A fitted {type(model).__name__}, given in memory.",
         file=None,
         model=model,
         X=X,
-        columns=columns,
-        proximity=proximum.as_proximity(ensemble, X),
+        columns=list(_inputs(take_rows(X, np.arange(1)), theirs)),
+        proximity=proximity,
+        by_position=by_position,
     )
 
 
-def _second(model: Model, X: Any, columns: list[str]) -> Forest:
-    """Return another model on the same rows. It may take only some of the columns of a frame."""
-    ensemble = ensemble_of(model)
-    theirs = ensemble.feature_names
-    if is_frame(X) and theirs is not None and set(theirs) <= set(X.columns):
-        X, columns = X[list(theirs)], list(theirs)
-    return _forest(model, X, columns, ensemble)
+def _new_rows(forest: Forest, new: Any) -> NewRows:
+    """Return later rows, with their inputs under the names that they have in X."""
+    through = _forest(forest.model, forest.ensemble, new)
+    inputs = _inputs(through.X, None)
+    if not forest.by_position and set(forest.columns) <= set(inputs):
+        inputs = inputs[forest.columns]
+    if inputs.shape[1] != len(forest.columns):
+        raise ValueRefusal(
+            f"`new` has {counted(inputs.shape[1], 'column')} but X has {len(forest.columns)}.",
+            "Give the same ones.",
+        )
+    return NewRows("new", inputs.set_axis(forest.columns, axis=1), _ids(new), through)
 
 
 def _inputs(X: Any, names: list[str] | None) -> pd.DataFrame:

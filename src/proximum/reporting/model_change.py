@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import proximum
+from proximum.engines.tables import is_frame
 from proximum.reporting.audit import groups_of
 from proximum.reporting.performance import performance
 from proximum.reporting.predictions import Predicted, predict
@@ -81,8 +82,17 @@ def model_change(
         predictions=predictions,
         performance=None if study.target is None else performance(second),
         rows=rows if study.has_rows else [],
+        dropped=_only_in(study.forest, against),
+        added=_only_in(against, study.forest),
     )
     return Changed(comparison, change, drift)
+
+
+def _only_in(one: Forest, other: Forest) -> list[str]:
+    """Return the inputs that only one of two models takes, unless they name an array apart."""
+    if not is_frame(one.X) and one.X is other.X:
+        return []
+    return [name for name in one.columns if name not in other.columns]
 
 
 def _largest(sizes: pd.Series) -> pd.Index:

@@ -14,8 +14,7 @@ _LEAST_EXPLAINED = 0.05  # of the naive model's squared error
 _BEYOND_CHANCE = 2.5  # standard errors
 _NOTES = {
     "out of bag": "Each row is scored by the trees that did not see it.",
-    "held out": "The counts in the model's leaves are those of other rows, so it was not fitted "
-    "on this table.",
+    "held out": "The counts and means that the model's leaves recorded are those of other rows.",
     "unverified": "The model cannot show whether it was fitted on these rows. If it was, these "
     "figures are too good.",
 }
@@ -59,11 +58,11 @@ def _of_classes(predicted: Predicted, scored: Mask) -> tuple[list[Metric], bool]
     rates = np.bincount(truth) / len(truth)
     is_right = predicted.answers.values[scored].argmax(axis=1) == truth
     accuracy = _metric("Accuracy", is_right.mean(), rates.max(), is_share=True)
-    impurity, mean_error = 1 - rates @ rates, predicted.errors[scored].mean()
+    impurity, mean_error = float(1 - rates @ rates), predicted.errors[scored].mean()
     if len(predicted.classes) > 2:
         brier = _metric("Brier score", mean_error, impurity)
         return [accuracy, brier], brier.value <= (1 - _LEAST_EXPLAINED) * brier.naive
-    auroc = _metric("AUROC", roc_auc_score(truth, predicted.of_class(1)[scored]), 0.5)
+    auroc = _metric("AUROC", roc_auc_score(truth, predicted.of_class(1)[scored].round(12)), 0.5)
     noise = math.sqrt((len(truth) + 1) / (12 * len(truth) ** 2 * rates[0] * rates[1]))
     has_skill = auroc.value >= max(_LEAST_AUROC, 0.5 + _BEYOND_CHANCE * noise)
     return [auroc, _metric("Brier score", mean_error, impurity / 2), accuracy], has_skill

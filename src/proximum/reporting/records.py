@@ -10,7 +10,7 @@ Throughout:
 - With `rows=False` every list of rows is empty, and no field holds a value of a single row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Topic = Literal["model", "segments", "audit", "labels", "shift", "change"]
@@ -193,7 +193,7 @@ class Segmentation:
 
     tree: SegmentNode
     groups: list[Segment]
-    output_explained: float | None  # their share of the variance of the model's output
+    output_explained: float | None  # their share of the variance of the predictions
     outcome: Estimate | None
     prediction: float | None
     error: float | None
@@ -265,7 +265,6 @@ class Labels:
 
     rule: str  # when a row is flagged, in a sentence
     n_flagged: int
-    n_expected: float | None  # that many would be flagged if all labels were right
     memorised: bool  # the model was fitted to these labels and has no bags, so it can miss some
     rows: list[SuspectLabel]  # the flagged first, and then by score
     # Of the fifth of the rows whose neighbours agree most, those with another class than theirs.
@@ -397,6 +396,9 @@ class ModelComparison:
     predictions: PredictionChange | Omitted
     performance: Performance | Omitted | None  # of the second model; None without an outcome
     rows: list[MovedRow]  # the largest change in prediction first or, without those, in drift
+    # The inputs that only the first model takes, and only the second.
+    dropped: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
 
 
 # The proximity itself.

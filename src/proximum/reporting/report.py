@@ -117,14 +117,15 @@ def report(
     model : fitted model
         Of any engine that `as_proximity` takes.
     X : table of shape (n, n_features)
-        The rows, as the model's ``predict`` takes them. Its index names them. Give held-out rows,
-        or a forest's training rows in training order: others get no score.
+        The rows, as the model's ``predict`` takes them; of a frame, each model gets the columns
+        that it names. The index names the rows. Give held-out rows, or a forest's training rows in
+        training order: other training rows get no score.
     y : array_like of shape (n,), optional
         The outcome. Rows where it is missing are left out.
     audit : Series, frame or array_like of shape (n,), optional
         Columns whose groups to compare, such as sex or age. They need not be inputs.
     against : fitted model, optional
-        A second model, to compare with the first. It takes X, or some of its columns.
+        A second model, to compare with the first.
     baseline : fitted model or iterable of them, optional
         Refits of `model` under other seeds, which show whether `against` differs by more.
     new : table, optional

@@ -1,12 +1,14 @@
 """What a report says of a listed row: the rows near it, and the columns that set it apart."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from proximum.core.model_trees import trees_if_any
-from proximum.core.value_types import holds_classes
 from proximum.forms.leaves import Leaves
 from proximum.reporting.map_neighbors import parting_columns
 from proximum.reporting.number_formats import shown
@@ -17,7 +19,9 @@ from proximum.types import Floats, Mask, Rows
 LISTED = 10
 
 _MOST_DETAILS = 3
+_DIGITS = 4
 _PARTING_COLUMNS = 10  # of each pair of rows
+_LEAST_DIFFERENCE = 0.3  # of a column's interquartile range
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,20 +86,23 @@ class RowDetails:
             each = (
                 _difference(table[name].iloc[row], self.study.table[name], own) for name in names
             )
-            found.append(list(filter(None, each))[:_MOST_DETAILS])
+            found.append(list(islice(filter(None, each), _MOST_DETAILS)))
         return found
 
 
-def _difference(value: object, column: pd.Series, peers: Rows) -> Difference | None:
+def _difference(value: Any, column: pd.Series, peers: Rows) -> Difference | None:
     """Return a value beside what is usual among the peers, unless it is usual too."""
     others = column.iloc[peers]
-    if column.dtype.kind in "iufM" and not holds_classes(others) and others.count():
+    if column.dtype.kind in "iufM" and others.count() > len(others) / 2:
         low, usual, high = others.quantile([0.25, 0.5, 0.75], interpolation="nearest")
-        is_usual = others.isna().mean() > 0.5 if pd.isna(value) else low <= value <= high
+        if not pd.isna(value):
+            first, third = column.quantile([0.25, 0.75], interpolation="nearest")
+            distance = max(value, usual) - min(value, usual)
+            if low <= value <= high or distance < _LEAST_DIFFERENCE * (third - first):
+                return None
     else:
-        words = others.astype(object).map(shown).value_counts()
-        usual = words.index[0]
-        is_usual = words.get(shown(value), 0) > words.iloc[0] / 2
-    if is_usual or shown(value) == shown(usual):
-        return None
-    return Difference(column=str(column.name), value=shown(value), usual=shown(usual))
+        words = Counter(map(shown, others))
+        usual, count = words.most_common(1)[0]
+        if words[shown(value)] > count / 2:
+            return None
+    return Difference(column=str(column.name), value=shown(value), usual=shown(usual, _DIGITS))

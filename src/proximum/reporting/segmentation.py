@@ -49,10 +49,7 @@ def find_segments(study: Study, inputs: list[str]) -> Segmented:
     """Return the segments, with rules in the table's own names and values."""
     prox = study.forest.proximity
     if (trees := trees_if_any(prox)) is not None:
-        try:
-            require_splits(trees, "segments")
-        except ValueRefusal:
-            raise ValueRefusal("The model treats all these rows alike.") from None
+        require_splits(trees, "segments")
         # Apart from its model, the kernel takes a table in any spelling.
         prox = proximum.Proximity(_kernel(trees, COARSE_LEAVES).form, Origin("kerf"))
     columns = [name for name in inputs if not _is_free_text(study.table[name])]

@@ -28,7 +28,7 @@ _FEWEST_FOR_REVIEW = 5
 _DEEPEST = 0.15  # the share of the other classes' rows that lie furthest from a class
 _MOST_STRAYS = 0.11  # rows of that class for each of those; more are no exception
 _LEAST_SCORE = 0.8
-_NOISY, _TOO_NOISY = 0.055, 0.12  # the disagreement among the surest fifth of the rows
+_NOISY, _TOO_NOISY = 0.05, 0.12  # the disagreement among the surest fifth of the rows
 _LEAST_FLOOR = 0.025
 
 _FAR = 5  # robust standard deviations
@@ -60,7 +60,6 @@ def suspect_labels(details: RowDetails, predicted: Predicted) -> tuple[Labels, F
     labels = Labels(
         rule=verdicts.rule,
         n_flagged=n_flagged,
-        n_expected=None,
         memorised=predicted.basis == "training",
         rows=_described(details, predicted, verdicts, listed) if study.has_rows else [],
         disagreement=verdicts.disagreement,
@@ -103,8 +102,7 @@ def _of_classes(study: Study, predicted: Predicted) -> _Verdicts:
     is_flat = half.mean() >= max(_LEAST_FLOOR, error / 2) and error <= 2 / 3 * naive
     rule = (
         f"A row is flagged if at least {_LEAST_SCORE:.0%} of its neighbourhood has another label, "
-        f"it lies further from its class than {1 - _DEEPEST:.0%} of the other classes' own rows, "
-        "and few rows of its class do."
+        "and it is one of few exceptions among the rows that look least like its class."
     )
     widespread = bool((is_noisy or is_flat) and half.sum() >= _FEWEST_FOR_REVIEW)
     return _Verdicts(score, suggested, flagged, rule, widespread, float(fifth.mean()))

@@ -31,9 +31,11 @@ class Forest:
     columns: list[str]
     proximity: proximum.Proximity
     fitted_here: bool = False
+    by_position: bool = True  # the trees' columns are `columns`, in that order
 
     def __post_init__(self) -> None:
-        vars(self)["proximity"] = replace(self.proximity, index=None, _columns=self.columns)
+        columns = self.columns if self.by_position else None
+        vars(self)["proximity"] = replace(self.proximity, index=None, _columns=columns)
 
     @property
     def ensemble(self) -> Ensemble:

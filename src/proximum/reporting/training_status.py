@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from proximum import runtime
-from proximum.core.training_outcome import FirstTrees
+from proximum.core.training_outcome import FirstTrees, _Variable
 from proximum.reporting.table_and_forests import Forest
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Bags, Floats
@@ -14,7 +14,8 @@ from proximum.types import Bags, Floats
 Basis = Literal["out of bag", "held out", "unverified", "training"]
 
 _LEAST_SHARE = 0.2  # of the training rows; a smaller part of them would pass for other rows
-_MOST_MISFIT = 3  # times that of other rows of the same population
+_LEVEL = 0.05
+_MOST_MISFIT = 2  # times that of other rows of the same population
 
 
 def bags_of(forest: Forest) -> Bags | None:
@@ -46,9 +47,25 @@ def basis_without_bags(forest: Forest, outcome: pd.Series | None) -> Basis:
     trees = FirstTrees.of(forest.proximity)
     if trees.show_training_rows() or (outcome is not None and trees.show_outcome(outcome)):
         return "training"
-    # A selection from the training rows, or a weighted fit, misses the counts by much.
-    if (misfit := trees._count_misfit) is None or misfit.ratio > _MOST_MISFIT:
-        return "unverified"
-    n_recorded = max(record.sizes.sum() for record in trees.records if record.sizes is not None)
-    is_clear = misfit.chance > 0.05 and trees.n >= _LEAST_SHARE * n_recorded
+    is_clear = outcome is not None and _counts_differ(trees) and _means_differ(trees, outcome)
     return "held out" if is_clear else "unverified"
+
+
+def _counts_differ(trees: FirstTrees) -> bool:
+    """Return whether the leaf counts miss the record just as a fresh sample's would."""
+    if (misfit := trees._count_misfit) is None:
+        return False
+    n_recorded = max(record.sizes.sum() for record in trees.records if record.sizes is not None)
+    # A weighted fit, or a selection from the training rows, can miss the counts by much more.
+    is_like_a_sample = misfit.chance > _LEVEL and misfit.ratio < _MOST_MISFIT
+    return bool(is_like_a_sample and trees.n >= _LEAST_SHARE * n_recorded)
+
+
+def _means_differ(trees: FirstTrees, outcome: pd.Series) -> bool:
+    """Return whether the outcome fits the leaves' values no better than that of other rows."""
+    return trees.has_values and not any(
+        trees._is_memorised(some, variable)
+        or any(misfit.chance < _LEVEL for misfit in trees._mean_misfits(some, variable))
+        for variable in _Variable.readings(outcome)
+        for some in trees._trees_by_output
+    )
