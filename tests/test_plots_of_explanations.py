@@ -5,7 +5,7 @@ from explained_models import loan_forest, loans, model_and_rows
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import proximum
 from proximum import as_proximity
@@ -34,6 +34,13 @@ def test_segments_show_their_conditions_sizes_and_outputs(name):
     assert all(f"{share:.1%}" in shown for share in found.table["share"])
     assert all(child.condition in shown for child in found._tree.children)
     assert ("mean " in shown) == (name != "adaboost")
+
+
+def test_of_many_classes_those_that_stand_out_get_the_colours():
+    X = pd.DataFrame({"x": np.minimum(np.arange(400) // 10, 20)})
+    model = RandomForestClassifier(5, random_state=0).fit(X, X["x"].map("kind {:02}".format))
+    key = draw(proximum.segments(as_proximity(model, X), X, k=2)).get_legend()
+    assert [text.get_text() for text in key.get_texts()][-2:] == ["kind 20", "11 more"]
 
 
 def test_a_contrast_is_bars_by_column():

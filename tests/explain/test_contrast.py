@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestClassifier
 
-from proximum import as_proximity, coarsen, contrast
+from proximum import as_proximity, coarsen, contrast, label_issues
 from proximum.engines import ensemble_of
 
 
@@ -109,10 +109,29 @@ def test_masks_and_labels_travel():
         (["L0-1"], np.zeros(200, bool), "`b` selects no row"),
         (np.ones(200, bool), None, "leaves none to contrast"),
         (["L0-1", "L0-2"], ["L0-2"], "overlap in 1 row, such as 'L0-2'"),
-        (["nobody"], None, "`a` does not select rows.*nobody"),
-        (np.ones(3, bool), None, "`a` does not select rows"),
+        (["nobody"], None, "`a` does not select rows.*no row is labelled 'nobody'. Give"),
+        (np.arange(200) % 2, None, "could be a mask or row labels"),
+        (np.ones(3, bool), None, "the mask has 3 entries for 200 rows"),
     ],
 )
 def test_bad_selections_are_refused(a, b, message):
     with pytest.raises(ValueError, match=message):
         contrast(as_proximity(loan_forest(), loans()[0]), a, b)
+
+
+def test_zeros_and_ones_are_not_taken_for_the_first_two_rows():
+    X = loans()[0].reset_index(drop=True)
+    prox = as_proximity(loan_forest(), X)
+    with pytest.raises(ValueError, match="For a mask, pass a == 1"):
+        contrast(prox, X["owner"].astype(int))
+    with pytest.raises(TypeError, match="a mask or row labels, not DataFrame"):
+        contrast(prox, X[X["owner"]])
+    assert contrast(prox, [0, 1])["separation"].sum() > 0
+
+
+def test_a_constant_model_is_refused():
+    X, y = loans()
+    prox = as_proximity(RandomForestClassifier(3).fit(X[["income"]], y < 99), X[["income"]])
+    for call in contrast, label_issues:
+        with pytest.raises(ValueError, match=rf"{call.__name__}\(\).*the model is constant"):
+            call(prox, y > 0)

@@ -1,6 +1,7 @@
 import pickle
 from itertools import combinations
 
+import lightgbm
 import naive
 import numpy as np
 import pandas as pd
@@ -13,11 +14,12 @@ from hypothesis import strategies as st
 from naive_trees import between_groups, trees_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import proximum
 from proximum import as_proximity, costs, segments
+from proximum.engines import ensemble_of
 
 
 def every_split(column):
@@ -62,9 +64,13 @@ def in_groups(groups):
 @every_model
 def test_each_split_is_the_best_of_all_for_every_engine(name):
     model, X, new = model_and_rows(name)
+    if "many" in X:  # every set is tried only of a few labels
+        X = X.assign(many=np.resize(X["many"].unique()[:5], len(X)))
     K, (_, trees) = default_kernel(model, X, 70), trees_of(model, X)
     tested = {int(at) for tree in trees for at in tree.column if at >= 0}
     usable = X if max(tested) >= X.shape[1] else X.iloc[:, sorted(tested)]
+    labelled = X.columns[list(ensemble_of(model).categories())].intersection(usable.columns)
+    usable = usable.astype(dict.fromkeys(labelled, "category"))
     found = assert_best_first(as_proximity(model, X), X, K, usable, leaves=70)
     assert found.assign(X).equals(found.labels)
     assert found.assign(new).between(0, 2).all()
@@ -126,6 +132,9 @@ def test_no_setting_or_route_changes_the_result(monkeypatch):
         ([-np.inf, 5, 6, np.inf], "abbc", ["x ≤ 4", "4 < x ≤ 6", "x > 6"]),
         ([*"pqrstu"], "abaaba", ["x not in {q, t}", "x in {q, t}"]),
         (["p", "q", "r", None], "baab", ["x ≠ p", "(x = p or missing)"]),
+        ([1.0, 0.0, 1.0], "aba", ["x = 0", "x = 1"]),
+        ([2, 0, 1], "aba", ["x ≤ 0", "x > 0"]),
+        (pd.Categorical(range(12)), "aaaababbbbbb", ["x in {0 to 3, 5}", "x not in {0 to 3, 5}"]),
         ([True, False, True], "aba", ["x = True", "x = False"]),
         (pd.to_datetime(["2024-01-05", "2024-03-01"]), "ab", ["x ≤ 2024-01-05", "x > 2024-01-05"]),
     ],
@@ -149,6 +158,40 @@ def test_what_a_split_never_met_follows_the_majority():
     found = segments(in_groups([*"aaabc"]), X, k=3)
     new = pd.DataFrame({"x": ["unseen", None], "z": np.nan}, index=["u", "v"])
     assert found.assign(new).to_dict() == dict.fromkeys("uv", found.labels[0])
+
+
+def test_a_rule_names_every_label_that_assign_admits():
+    X = pd.DataFrame({"x": [*"ppqqrrrsss"], "z": [1.0, 2, 1, 1, 1, 2, 2, 1, 2, 2]})
+    found = segments(proximum.from_leaves([[0, 0], [0, 1], [0, 0], [0, 0]] + [[1, 2]] * 6), X, k=3)
+    [segment] = found.assign(pd.DataFrame({"x": ["q"], "z": [2.0]}))
+    assert found.rules[segment] == "x in {p, q} and z > 1"
+
+
+def test_codes_that_the_model_reads_as_labels_split_into_sets():
+    X = pd.DataFrame({"shop": np.arange(800) % 8})
+    model = lightgbm.LGBMRegressor(n_estimators=3, min_data_per_group=1, n_jobs=1, verbose=-1)
+    model.fit(X, X["shop"].isin([1, 4, 6]), categorical_feature=["shop"])
+    found = segments(as_proximity(model, X), X, k=2)
+    assert sorted(found.rules) == ["shop in {1, 4, 6}", "shop not in {1, 4, 6}"]
+    assert found.assign(X.astype(float)).equals(found.labels)
+
+
+def test_assign_notices_labels_that_are_written_otherwise():
+    X = pd.DataFrame({"x": ["no", "yes"] * 10})
+    found = segments(in_groups([0, 1] * 10), X, k=2)
+    with pytest.raises(ValueError, match="'x' holds values of another type"):
+        found.assign(pd.DataFrame({"x": [0, 1]}))
+    with pytest.warns(UserWarning, match="No label in the column 'x' occurred in X"):
+        found.assign(X.map(str.upper))
+
+
+def test_the_repr_names_the_likeliest_of_many_classes():
+    X = pd.DataFrame({"x": np.arange(300) // 10})
+    model = RandomForestClassifier(5, random_state=0).fit(X, X["x"].map("kind {}".format))
+    found = segments(as_proximity(model, X), X, k=30, leaves=None)
+    assert max(map(len, repr(found).splitlines())) < 88
+    assert "kind 17 100%  16 < x ≤ 17" in repr(found)
+    assert found.table.filter(like="mean_output").shape == (30, 30)
 
 
 def test_a_column_that_the_model_ignores_is_in_no_rule():

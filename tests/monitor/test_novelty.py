@@ -45,3 +45,12 @@ def test_a_combination_that_never_occurred_is_flagged_and_ordinary_rows_are_not(
 def test_it_needs_the_model():
     with pytest.raises(ValueError, match="New rows need the model"):
         novelty(proximum.from_leaves([0, 0, 1]), [[1.0]])
+
+
+def test_a_constant_model_is_refused_but_not_known_rows_that_are_all_alike():
+    X, y = loans()
+    constant = RandomForestRegressor(3).fit(X[["income"]], 0 * y)
+    with pytest.raises(ValueError, match="the model is constant"):
+        novelty(as_proximity(constant, X[["income"]]), X[["income"]])
+    found = novelty(as_proximity(loan_forest(), X.iloc[[0] * 9]), X[:2])
+    assert found["pvalue"].tolist() == [1, 0.1]

@@ -1,3 +1,4 @@
+import lightgbm
 import naive
 import naive_trees
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from skbio import DistanceMatrix
 from skbio.stats.distance import permanova
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from proximum import as_proximity, shift
 from proximum.engines import ensemble_of
@@ -109,6 +110,32 @@ def test_a_moved_column_is_named_with_where_the_rows_went():
     assert abs(still.psi) < 0.05
     assert still.destinations.empty
     assert "No move is shown" in repr(still)
+
+
+def test_a_rule_says_where_the_new_rows_do_not_show_all_that_it_admits():
+    X = pd.DataFrame({"shop": np.arange(800) % 8})
+    model = lightgbm.LGBMRegressor(n_estimators=3, min_data_per_group=1, n_jobs=1, verbose=-1)
+    model.fit(X, X["shop"].isin([1, 4, 6]), categorical_feature=["shop"])
+    prox = as_proximity(model, X)
+    some = shift(prox, X[X["shop"].isin([0, 1, 6])], rng=0)
+    assert some.destinations.to_numpy().tolist() == [["(shop in {1, 6} or alike)", 3 / 8, 2 / 3]]
+    assert "Or alike" in repr(some)
+    every = shift(prox, pd.concat([X, *[X[X["shop"] == 4]] * 8]), rng=0)
+    assert every.destinations["rule"].tolist() == ["shop in {1, 4, 6}"]
+    assert "alike" not in repr(every)
+
+    prox = as_proximity(RandomForestRegressor(3, random_state=0).fit(X, X["shop"] > 3), X)
+    found = shift(prox, X[X["shop"] > 5], rng=0).destinations
+    assert found.to_numpy().tolist() == [["(shop from 6 to 7 or alike)", 0.5, 1]]
+
+
+def test_the_repr_names_the_classes_that_changed_most():
+    X = np.arange(300)[:, None] // 10
+    prox = as_proximity(RandomForestClassifier(5, random_state=0).fit(X, X[:, 0]), X)
+    shown = repr(shift(prox, X[170:180], rng=0))
+    assert "17 +0.967, " in shown
+    assert "and 26 smaller" in shown
+    assert "column 0 (100%)" in shown
 
 
 def test_few_rows_are_enumerated_and_threads_change_nothing():

@@ -1,7 +1,7 @@
 """One description of a result, shown as text and in notebooks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from html import escape
 from textwrap import fill
 from typing import NamedTuple
@@ -54,6 +54,16 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     if number == 1:
         return f"1 {noun}"
     return f"{number:,} {plural or noun + 's'}"
+
+
+def column_title(name: Hashable) -> str:
+    """Return the name of a column as text; a bare position reads "column 3"."""
+    return name if isinstance(name, str) else f"column {name}"
+
+
+def format_change(value: float, digits: int = 4) -> str:
+    """Return a number as `format_number` does, with a plus sign if it is positive."""
+    return f"+{format_number(value, digits)}" if value > 0 else format_number(value, digits)
 
 
 def format_number(value: float, digits: int = 4) -> str:

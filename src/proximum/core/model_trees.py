@@ -9,7 +9,7 @@ import numpy as np
 from proximum import costs, runtime
 from proximum.core.proximity import Proximity
 from proximum.engines import code_dtype
-from proximum.engines.structure import Branches, Outputs, Structure
+from proximum.engines.structure import Branches, Category, Outputs, Structure
 from proximum.forms.leaves import Leaves
 from proximum.forms.merges import Merges
 from proximum.kernels import nodes
@@ -118,10 +118,25 @@ def trees_if_any(prox: Proximity) -> ModelTrees | None:
         return None
 
 
+def categories_of(prox: Proximity) -> dict[int, Category]:
+    """The columns of X that the model reads as labels, by position; none without the model."""
+    return {} if prox._ensemble is None else prox._ensemble.categories()
+
+
 def require_splits(trees: ModelTrees, call: str) -> None:
     """Refuse trees that put all the rows in one leaf."""
-    n_rows = trees.sizes[: trees.leaves.offsets[1]].sum()
-    if np.count_nonzero(trees.sizes == n_rows) == trees.leaves.n_trees:
+    _require_parted(trees.leaves, trees.sizes, call)
+
+
+def require_varying_model(prox: Proximity, call: str, new: Leaves | None = None) -> None:
+    """The same for a call that needs no splits, over the rows of `prox` and any `new` ones."""
+    if (leaves := prox._model_leaves) is not None:
+        _require_parted(leaves, leaves.sizes if new is None else leaves.sizes + new.sizes, call)
+
+
+def _require_parted(leaves: Leaves, sizes: Array, call: str) -> None:
+    n_rows = sizes[: leaves.offsets[1]].sum()
+    if np.count_nonzero(sizes == n_rows) == leaves.n_trees:
         raise ValueRefusal(
             f"{call}() has nothing to go on: the model is constant on these rows, as no tree "
             "separates any of them.",

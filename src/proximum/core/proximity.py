@@ -69,7 +69,8 @@ class _Labels:
 class Proximity(Described):
     """How alike a tree ensemble finds each two rows.
 
-    It is immutable. ``prox @ V`` and ``V @ prox`` multiply without building the matrix.
+    It is immutable. ``prox @ V`` multiplies without building the matrix, and so does ``V @ prox``
+    for a NumPy array or a list. On the left, pandas and SciPy convert it to an array first.
 
     Attributes
     ----------

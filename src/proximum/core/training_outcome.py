@@ -23,6 +23,8 @@ _N_SIGNS = 24  # draws of random signs
 _FEW_VALUES = 12  # numbers with no more distinct values are taken as classes
 _MOST_OUTPUTS = 16  # a record with more is mixed down to this many
 _LINEAR_TREES = 4
+_CLASSES_TRIED = 4
+_NEWTON_STEPS = 8
 _ROUNDING = 1e-9
 
 
@@ -77,6 +79,10 @@ class _Variable(NamedTuple):
         finite = np.nan_to_num(numbers.to_numpy(np.float64))
         as_numbers = cls(finite / np.abs(finite).max(), is_classes=False)
         return [as_numbers, classes] if len(levels) <= len(values) / 5 else [as_numbers]
+
+    def one_against_rest(self, code: int) -> "_Variable":
+        """Return whether each row is of this class, as two classes."""
+        return _Variable((self.values == code).astype(np.int64), is_classes=True)
 
     def scores(self, fit: Floats) -> list[Floats]:
         """Return the centred numbers that the variable may stand for, in a model with this fit."""
@@ -143,7 +149,12 @@ class FirstTrees:
         return any(
             self._is_related(trees, variable)
             and self._could_be_training_rows()
-            and (self._is_memorised(trees, variable) or self._is_averaged(trees, variable))
+            and (
+                self._is_memorised(trees, variable)
+                or self._is_averaged(trees, variable)
+                or self._has_averaged_class(trees, variable)
+                or self._is_boosted_from_even_odds(trees, variable)
+            )
             for variable in _Variable.readings(values)
             for trees in self._trees_by_output
         )
@@ -323,6 +334,54 @@ class FirstTrees:
         misfits = self._mean_misfits(trees[:_LINEAR_TREES], variable)
         return any(misfit.chance < 0.01 and self._is_close(misfit, variable) for misfit in misfits)
 
+    def _has_averaged_class(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+        """Return whether the leaf values follow the leaf shares of one of many classes.
+
+        Trees are fitted to each class against the rest. One score for all the classes matches that
+        only if the rest are alike. This is a further look, so it needs strong evidence.
+        """
+        if not variable.is_classes or variable.values.max() < 2 or not self.show_training_rows():
+            return False
+        if (self.count_classes() or 0) < 3:
+            return False
+        fit = self._fit(trees)
+        excess = _means_by(variable.values, fit - fit.mean(axis=0))
+        favoured = pd.unique((excess * np.bincount(variable.values)[:, None]).argmax(axis=0))
+        return any(
+            misfit.chance < 0.001 and self._is_close(misfit, variable)
+            for code in favoured[:_CLASSES_TRIED]
+            for some in (trees, trees[:1])
+            for misfit in self._mean_misfits(some, variable.one_against_rest(code))
+        )
+
+    def _is_boosted_from_even_odds(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+        """Return whether the leaf values are steps from even odds to the shares of two classes.
+
+        CatBoost starts there. It takes one Newton step in a leaf, or so many that it arrives at
+        the log-odds of the leaf's share. This too needs strong evidence.
+        """
+        if not variable.is_classes or variable.values.max() != 1 or not self.show_training_rows():
+            return False
+        if self._leaf_values[trees[0]].shape[1] > 1:
+            return False
+        first = self._row_values(trees[0])
+        is_favoured = variable.values == _means_by(variable.values, first).argmax()
+        stretch = _logistic_slope(first[:, 0], is_favoured)  # undoes the learning rate
+        so_far = np.zeros_like(first)
+        predictions, steps, arrivals, penalties = (np.zeros_like(first) for _ in range(4))
+        for tree in trees:
+            codes, values = self.codes[tree], self._row_values(tree)
+            chances = special.expit(so_far)
+            predictions += _means_by(codes, chances)[codes]
+            steps += values * _means_by(codes, chances * (1 - chances))[codes]
+            arrivals += _means_by(codes, special.expit(so_far + stretch * values))[codes]
+            penalties += values / np.bincount(codes)[codes, None]
+            so_far += values
+        columns = self._leaf_means(trees, is_favoured.astype(np.float64))
+        readings = [predictions, steps, penalties], [predictions, arrivals, penalties]
+        misfits = (_unexplained(columns, np.column_stack(reading)) for reading in readings)
+        return any(misfit.chance < 0.001 and self._is_close(misfit, variable) for misfit in misfits)
+
     def _is_close(self, misfit: _Misfit, variable: _Variable) -> bool:
         """Return whether the leaf means miss the record by no more than the outcome's would."""
         counts = self._count_misfit
@@ -345,20 +404,25 @@ class FirstTrees:
 
     def _mean_misfits(self, trees: tuple[int, ...], variable: _Variable) -> Iterator[_Misfit]:
         """Yield how far the variable's leaf means are from the record, for each reading of both."""
-        leaves = _Membership(self.codes[list(trees)], [len(self._leaf_values[t]) for t in trees])
-        own_weight = (1 / leaves.counts[leaves.slots]).mean(axis=0)
         fit = self._fit(trees)
         for score in variable.scores(fit):
-            score = score[:, None] / (np.abs(score).max() or 1)
-            means = leaves.smoothed(score)
-            # A row pulls its leaf's mean towards itself, which hides some of its deviation.
-            deviations = (score - means) / np.sqrt((1 - own_weight).clip(0.05))[:, None]
-            columns = np.column_stack([means, leaves.smoothed(deviations * self._signs)])
-            columns -= columns.mean(axis=0)
+            columns = self._leaf_means(trees, score)
             yield _unexplained(columns, self._predictors(trees, None))
             if variable.is_classes and fit.shape[1] == 1:
                 favoured_share = np.mean(score == score.max())
                 yield _unexplained(columns, self._predictors(trees, favoured_share))
+
+    def _leaf_means(self, trees: tuple[int, ...], score: Floats) -> Floats:
+        """Return centred columns: each row's leaf mean of the score, then draws of its noise."""
+        leaves = _Membership(self.codes[list(trees)], [len(self._leaf_values[t]) for t in trees])
+        own_weight = (1 / leaves.counts[leaves.slots]).mean(axis=0)
+        score = score[:, None] / (np.abs(score).max() or 1)
+        means = leaves.smoothed(score)
+        # A row pulls its leaf's mean towards itself, which hides some of its deviation.
+        deviations = (score - means) / np.sqrt((1 - own_weight).clip(0.05))[:, None]
+        columns = np.column_stack([means, leaves.smoothed(deviations * self._signs)])
+        centred: Floats = columns - columns.mean(axis=0)
+        return centred
 
     def _predictors(self, trees: tuple[int, ...], class_share: float | None) -> Floats:
         """Return columns in which the outcome's leaf means, averaged over the trees, are linear.
@@ -409,6 +473,15 @@ def _as_counts(sizes: Floats) -> Floats | None:
     trials = np.outer(np.arange(1, 500), np.unique(relative)[:32])
     fitting = np.flatnonzero(np.isclose(trials, np.rint(trials), 2e-6, 0).all(axis=1))
     return np.rint(relative * (fitting[0] + 1)) if len(fitting) else None
+
+
+def _logistic_slope(x: Floats, is_case: Mask) -> float:
+    """Return the slope of a logistic regression through the origin, by Newton's method."""
+    slope = 0.0
+    for _ in range(_NEWTON_STEPS):
+        chances = special.expit(slope * x)
+        slope += x @ (is_case - chances) / ((x * x) @ (chances * (1 - chances)) + _ROUNDING**2)
+    return float(slope)
 
 
 def _unexplained(columns: Floats, predictors: Floats) -> _Misfit:

@@ -8,11 +8,13 @@ import pandas as pd
 from proximum import runtime
 from proximum.construct.inputs import checked
 from proximum.core.display import counted
-from proximum.core.model_trees import ModelTrees, trees_of
+from proximum.core.model_trees import ModelTrees, require_splits, trees_of
 from proximum.core.output_scales import output_names
 from proximum.core.proximity import Proximity
+from proximum.engines.columns import few
+from proximum.engines.tables import is_frame
 from proximum.kernels import nodes
-from proximum.runtime.refusals import ValueRefusal
+from proximum.runtime.refusals import TypeRefusal, ValueRefusal
 from proximum.types import Array, Floats, LabelSelection, Rows
 
 
@@ -56,7 +58,8 @@ def contrast(
     Raises
     ------
     ValueError
-        If a set is empty or the two overlap, or the proximity does not hold its model.
+        If a set is empty or the two overlap, the proximity does not hold its model, or that is
+        constant.
 
     See Also
     --------
@@ -78,6 +81,7 @@ def contrast(
     rows_a, rows_b = _two_sets(prox, a, b)
     with runtime.threads(n_jobs):
         trees = trees_of(prox, "contrast")
+        require_splits(trees, "contrast")
         in_a = trees.leaves.of_rows(rows_a).sizes
         in_b = trees.sizes - in_a if rows_b is None else trees.leaves.of_rows(rows_b).sizes
         return contrast_table(trees, in_a, in_b)
@@ -136,15 +140,44 @@ def _two_sets(
 
 
 def _selected(prox: Proximity, selection: LabelSelection, name: str) -> Rows:
+    """The positions that a mask or labels select, each once."""
     if isinstance(selection, Set):
         selection = list(selection)
+    if is_frame(selection) or callable(selection):
+        raise TypeRefusal(
+            f"`{name}` must be a mask or row labels, not {type(selection).__name__}.",
+            "For the rows of a pandas frame, pass its index.",
+        )
+    entries = _entries(selection)
+    # Read as labels, a column of 0 and 1 would select the two rows that have those.
+    if len(entries) == len(prox) > 2 and entries.dtype.kind in "iuf" and entries.isin([0, 1]).all():
+        raise ValueRefusal(
+            f"`{name}` holds a 0 or a 1 for each row, which could be a mask or row labels.",
+            f"For a mask, pass {name} == 1.",
+        )
     try:
         rows = np.unique(prox._matcher().labelled(selection, name))
-    except (LookupError, pd.errors.IndexingError, TypeError) as error:
+    except (LookupError, pd.errors.IndexingError, TypeError):
         raise ValueRefusal(
-            f"`{name}` does not select rows of this proximity ({error!s:.200}).",
-            "Give a mask with an entry for each row, or row labels.",
+            f"`{name}` does not select rows of this proximity{_why_not(prox, entries)}.",
+            "Give a mask with an entry for each row, or a list of row labels.",
         ) from None
     if not len(rows):
         raise ValueRefusal(f"`{name}` selects no row.", "Choose at least one.")
     return rows
+
+
+def _entries(selection: LabelSelection) -> pd.Series:
+    """The entries of a mask, or the labels."""
+    if hasattr(selection, "to_numpy"):
+        selection = selection.to_numpy()
+    is_many = isinstance(selection, list | range) or getattr(selection, "ndim", 0) == 1
+    return pd.Series(selection if is_many else [selection])
+
+
+def _why_not(prox: Proximity, entries: pd.Series) -> str:
+    """The end of the sentence that refuses these entries, if it is plain what is wrong."""
+    if entries.dtype.kind == "b":
+        return f": the mask has {len(entries):,} entries for {counted(len(prox), 'row')}"
+    unknown = entries[~entries.isin(prox._labels().to_flat_index())].drop_duplicates()
+    return f": no row is labelled {few(unknown.tolist())}" if len(unknown) else ""

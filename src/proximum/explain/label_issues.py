@@ -7,6 +7,7 @@ import pandas as pd
 
 from proximum import runtime
 from proximum.construct.inputs import checked_similarity
+from proximum.core.model_trees import require_varying_model
 from proximum.core.output_scales import predictions
 from proximum.core.proximity import Proximity
 from proximum.core.value_types import holds_classes, holds_numbers
@@ -53,7 +54,7 @@ def label_issues(prox: ProximityLike, y: ByRow, *, n_jobs: int | None = None) ->
     Raises
     ------
     ValueError
-        If `y` is on other rows, or has no values.
+        If `y` is on other rows, or has no values, or the model is constant.
 
     See Also
     --------
@@ -75,6 +76,7 @@ def label_issues(prox: ProximityLike, y: ByRow, *, n_jobs: int | None = None) ->
     prox = checked_similarity(prox, "label_issues", symmetric=False)
     labels = checked_values(prox, y, "y")
     with runtime.threads(n_jobs):
+        require_varying_model(prox, "label_issues")
         form = weights_for(prox, labels)
         if form is None:
             caution = Caution(

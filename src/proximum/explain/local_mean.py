@@ -73,7 +73,7 @@ def local_mean(
             raise ValueRefusal(
                 "These are the outcome and the rows that the model was fitted on. Its leaves have "
                 "memorised them, and it keeps no bags to undo that.",
-                "Use held-out rows, or pass them as `X_new`.",
+                "Build the proximity from held-out rows, or pass held-out rows as `X_new`.",
                 code="memorised",
             )
         if holds_numbers(series):

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from proximum.core.display import column_title
+from proximum.core.value_types import holds_numbers
 from proximum.engines.tables import as_pandas, as_table, is_frame, is_sparse
 from proximum.runtime import require_memory
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Floats, Mask, Table
 
 UNSEEN = -1  # the number of a label that a column did not have
+_SHORTEST_RUN = 4  # consecutive codes that are written as a range
 
 
 def as_frame(X: Table, names: Sequence[Hashable] | None) -> pd.DataFrame:
@@ -35,15 +38,22 @@ class Column:
     name: Hashable
     levels: pd.Index | None = None
     origin: Any = None  # for times and durations, the one that counts as 0
+    is_flag: bool = False  # whether it holds 0 and 1, and no other number
 
     @classmethod
-    def of(cls, series: pd.Series) -> "Column":
-        """The way to read this column, and later ones like it."""
+    def of(cls, series: pd.Series, *, as_labels: bool = False) -> "Column":
+        """The way to read this column, and later ones like it.
+
+        With `as_labels`, whole numbers are codes that have no order.
+        """
         series = _with_natural_type(series)
         if series.dtype.kind in "Mm":
             return cls(series.name, origin=series.min())
         if series.dtype.kind in "iuf":
-            return cls(series.name)
+            present = series.dropna()
+            if not (as_labels and (present % 1 == 0).all()):
+                return cls(series.name, is_flag=_is_flag(present))
+            series = present.astype(np.int64)
         levels = pd.Categorical(series).remove_unused_categories().categories
         return cls(series.name, levels)
 
@@ -52,6 +62,8 @@ class Column:
         if self.levels is not None:
             codes, labels = pd.factorize(series)
             places = self.levels.astype(object).get_indexer(labels.astype(object))
+            if len(labels) and (places < 0).all() and _are_numbers(labels) != self._has_codes:
+                raise self._other_type()
             numbers: Floats = np.append(places, np.nan)[codes]  # a missing value has the code -1
             return numbers
         try:
@@ -60,10 +72,17 @@ class Column:
                 series = (series - self.origin).dt.total_seconds()
             return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
         except (TypeError, ValueError):
-            raise ValueRefusal(
-                f"The column {self.name!r} holds values of another type than before.",
-                "Give it the type that it had in X.",
-            ) from None
+            raise self._other_type() from None
+
+    @property
+    def _has_codes(self) -> bool:
+        return self.levels is not None and _are_numbers(self.levels)
+
+    def _other_type(self) -> ValueRefusal:
+        return ValueRefusal(
+            f"The column {self.name!r} holds values of another type than before.",
+            "Give it the type that it had in X.",
+        )
 
     def word(self, number: float, digits: int = 15) -> str:
         """The value that a number stands for, as text."""
@@ -73,9 +92,20 @@ class Column:
             return str(self.origin + pd.Timedelta(seconds=number)).removesuffix(" 00:00:00")
         return f"{float(f'{number:.{digits}g}'):.15g}"
 
+    def set_words(self, places: Sequence[int]) -> str:
+        """The labels at these places, in braces. A run of whole numbers is written as a range."""
+        assert self.levels is not None
+        if self.levels.dtype.kind not in "iu":
+            return f"{{{', '.join(map(self.word, places))}}}"
+        codes = np.sort(self.levels.to_numpy()[list(places)])
+        words: list[str] = []
+        for run in np.split(codes, np.flatnonzero(np.diff(codes) > 1) + 1):
+            words += [f"{run[0]} to {run[-1]}"] if len(run) >= _SHORTEST_RUN else map(str, run)
+        return f"{{{', '.join(words)}}}"
+
     @property
     def title(self) -> str:
-        return self.name if isinstance(self.name, str) else f"column {self.name}"
+        return column_title(self.name)
 
     def cut_between(self, below: float, above: float) -> float:
         """The threshold with the fewest digits that is at least `below` and less than `above`."""
@@ -137,6 +167,9 @@ class Condition:
         return f"({text} or missing)" if is_missing.any() else text
 
     def _range_words(self, column: Column) -> str:
+        meeting = np.flatnonzero(self.holds(np.array([0.0, 1.0])))
+        if column.is_flag and len(meeting) == 1:
+            return f"{column.title} = {meeting[0]}"
         has_top = self.high is not None and self.high < math.inf
         if self.low is None:
             if not has_top:
@@ -149,17 +182,26 @@ class Condition:
     def _label_words(self, column: Column, numbers: Floats) -> str:
         assert self.labels is not None
         assert column.levels is not None
-        present = [column.word(number) for number in np.unique(numbers)]
-        excluded = [column.word(k) for k in range(len(column.levels)) if k not in self.labels]
+        present = np.unique(numbers).astype(int).tolist()
+        excluded = [k for k in range(len(column.levels)) if k not in self.labels]
         if not excluded and UNSEEN in self.labels:
             return f"{column.title} is not missing"
         if len(present) == 1:
-            return f"{column.title} = {present[0]}"
+            return f"{column.title} = {column.word(present[0])}"
         if len(present) <= len(excluded) or UNSEEN not in self.labels:
-            return f"{column.title} in {{{', '.join(present)}}}"
+            return f"{column.title} in {column.set_words(present)}"
         if len(excluded) == 1:
-            return f"{column.title} ≠ {excluded[0]}"
-        return f"{column.title} not in {{{', '.join(excluded)}}}"
+            return f"{column.title} ≠ {column.word(excluded[0])}"
+        return f"{column.title} not in {column.set_words(excluded)}"
+
+
+def _is_flag(numbers: pd.Series) -> bool:
+    is_zero, is_one = numbers == 0, numbers == 1
+    return bool(is_zero.any() and is_one.any() and (is_zero | is_one).all())
+
+
+def _are_numbers(labels: pd.Index) -> bool:
+    return holds_numbers(pd.Series(labels.astype(object)))
 
 
 def _with_natural_type(series: pd.Series) -> pd.Series:

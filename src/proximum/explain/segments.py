@@ -1,6 +1,7 @@
 """A few groups of rows that the model treats alike, each with its rule."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,8 +12,14 @@ import pandas as pd
 from proximum import runtime
 from proximum.construct.inputs import checked
 from proximum.core.display import Described, Description, counted
-from proximum.core.model_trees import COARSE_LEAVES, ModelTrees, require_splits, trees_if_any
-from proximum.core.output_scales import output_names, predictions
+from proximum.core.model_trees import (
+    COARSE_LEAVES,
+    ModelTrees,
+    categories_of,
+    require_splits,
+    trees_if_any,
+)
+from proximum.core.output_scales import output_names, prediction_name, predictions
 from proximum.core.proximity import Proximity
 from proximum.core.row_matching import RowMatcher, index_of
 from proximum.core.row_outputs import RowOutputs
@@ -22,14 +29,17 @@ from proximum.engines.tables import as_table, is_frame, take_rows
 from proximum.explain import segment_tree
 from proximum.explain.block_sums import BlockSums, LeafSums
 from proximum.explain.group_means import group_means, group_shares
-from proximum.explain.rules import Column, Condition, as_frame
+from proximum.explain.rules import UNSEEN, Column, Condition, as_frame
 from proximum.explain.segment_tree import Node
 from proximum.forms.tree_sums import LeafWeighted, per_leaf
 from proximum.geometry import gower
-from proximum.runtime.refusals import ValueRefusal
+from proximum.runtime.refusals import Caution, ValueRefusal
 from proximum.types import ByRow, Floats, ProximityLike, Rows, Table
 
 _ROWS_CHECKED = 2_000
+_MOST_MEANS_SHOWN = 4  # in the repr; of more classes it names each segment's likeliest
+_LIKELIEST_SHOWN = 2
+_MANY_ROWS = 20
 
 
 class Branch(NamedTuple):
@@ -123,6 +133,8 @@ class Segments(Described):
             at: column.numbers(frame[column.name] if by_name else frame.iloc[:, at])
             for at, column in self._columns.items()
         }
+        for at, column in self._columns.items():
+            _caution_if_all_unseen(column, numbers[at])
         labels = segment_tree.assign(self._regions, numbers, len(frame))
         return pd.Series(labels, index_of(X_new), name="segment")
 
@@ -165,12 +177,26 @@ class Segments(Described):
         means = self.table.filter(regex="^mean_prediction")
         return means if means.shape[1] else self.table.filter(regex="^mean_output")
 
+    def _likeliest_classes(self) -> pd.DataFrame:
+        """Each segment's few likeliest classes as text; no column unless there are classes."""
+        outputs = self._outputs
+        if outputs is None or outputs.classes is None or prediction_name(outputs) != "probability":
+            return self.table[[]]
+        shares = self._shown_means.set_axis(list(outputs.classes), axis=1)
+        texts = []
+        for _, own in shares.iterrows():
+            likeliest = own[own >= 0.005].nlargest(_LIKELIEST_SHOWN)
+            texts.append(", ".join(f"{name} {share:.0%}" for name, share in likeliest.items()))
+        return pd.DataFrame({"likeliest": texts}, self.table.index)
+
     def _describe(self) -> Description:
         facts = {}
         if not math.isnan(self.output_explained):
             facts["share of the output's variance"] = f"{self.output_explained:.1%}"
         facts["share of the kernel's variation"] = f"{self.explained:.1%}"
         shown = self._shown_means
+        if shown.shape[1] > _MOST_MEANS_SHOWN:
+            shown = self._likeliest_classes()
         table = pd.concat([self.table[["rows"]], shown, self.table[["rule"]]], axis=1)
         title = f"{counted(len(self.rules), 'segment')} of {counted(len(self.labels), 'row')}"
         return Description(title, facts, self._notes, table.rename_axis(None))
@@ -248,7 +274,8 @@ def segments(
         if k > len(prox):
             _require_distinct(frame, k)
         used = _columns_in_use(frame, trees)
-        columns = [Column.of(frame.iloc[:, at]) for at in used]
+        categories = categories_of(prox)
+        columns = [Column.of(frame.iloc[:, at], as_labels=at in categories) for at in used]
         numbers = [c.numbers(frame.iloc[:, at]) for c, at in zip(columns, used, strict=True)]
         if trees is not None:
             require_splits(trees, "segments")
@@ -270,7 +297,7 @@ def segments(
     for label, node in enumerate(ends):
         labels[node.rows] = label
     wording = _Wording(columns, numbers, ends)
-    rules = [wording.rule(node) for node in ends]
+    rules = wording.rules(root, {})
     named = {at for node in ends for at in node.conditions}
     return Segments(
         labels=pd.Series(labels, prox._labels(), name="segment"),
@@ -294,9 +321,19 @@ class _Wording(NamedTuple):
     numbers: Sequence[Floats]
     ends: list[Node]
 
-    def rule(self, node: Node) -> str:
-        parts = [self._words(at, test, node.rows) for at, test in node.conditions.items()]
-        return " and ".join(parts) or "all rows"
+    def rules(self, node: Node, above: dict[int, str]) -> list[str]:
+        """The rule of each segment below a node, given its parent's words by column.
+
+        A condition is worded where it was made. Worded in the segment, it would leave out labels
+        that `assign` admits, and that only later conditions kept away.
+        """
+        parts = dict(above)
+        if node.last_test:
+            at = node.last_test[0]
+            parts[at] = self._words(at, node.conditions[at], node.rows)
+        if not node.children:
+            return [" and ".join(parts.values()) or "all rows"]
+        return [rule for child in node.children for rule in self.rules(child, parts)]
 
     def branch(self, node: Node) -> Branch:
         return Branch(
@@ -308,6 +345,17 @@ class _Wording(NamedTuple):
 
     def _words(self, at: int, test: Condition, rows: Rows) -> str:
         return test.words(self.columns[at], self.numbers[at][rows])
+
+
+def _caution_if_all_unseen(column: Column, numbers: Floats) -> None:
+    """Warn if many rows have labels and X had none of them: they are likely spelled otherwise."""
+    present = numbers[~np.isnan(numbers)]
+    if column.levels is not None and len(present) >= _MANY_ROWS and (present == UNSEEN).all():
+        caution = Caution(
+            f"No label in the column {column.name!r} occurred in X, so all go with the majority.",
+            f"If they are the same labels, spell them as there: {few(column.levels)}.",
+        )
+        warnings.warn(caution, stacklevel=3)
 
 
 def _own_rows(prox: Proximity, X: Table, trees: ModelTrees | None) -> pd.DataFrame:

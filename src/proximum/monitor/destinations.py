@@ -1,22 +1,30 @@
 """Where the rows went: the nodes of the trees that gained most, in the words of the new rows."""
 
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from proximum.core.model_trees import ModelTrees
+from proximum.engines.structure import Category
 from proximum.explain.rules import UNSEEN, Column, Condition
 from proximum.forms.leaves import Leaves
 from proximum.kernels import nodes
 from proximum.types import Floats, Mask
 
+ALIKE_NOTE = '"Or alike": any values that the model sends the same way, and no new row there has.'
+
+_OR_ALIKE = "or alike)"
 _MOST_SHOWN = 5
 _MOST_TRIED = 40
 _MOST_TREES = 200
 _DEEPEST = 3  # splits above a node; a longer rule is hard to read
 _MOST_OVERLAP = 0.4  # new rows in both of two nodes, over those in either
 _FEWEST_ERRORS = 4  # standard errors that a gain must pass, since the best of many is shown
+_MOST_STRAYS = 0.02  # new rows that meet a rule outside its node, over those inside
+_WIDEST_GAP = 0.02  # between the new rows on either side of a threshold, over their range
 
 
 class _Gain(NamedTuple):
@@ -27,7 +35,9 @@ class _Gain(NamedTuple):
     new: float
 
 
-def destinations(trees: ModelTrees, new: Leaves, frame: pd.DataFrame) -> pd.DataFrame:
+def destinations(
+    trees: ModelTrees, new: Leaves, frame: pd.DataFrame, categories: dict[int, Category]
+) -> pd.DataFrame:
     """A ``rule`` and the shares ``known`` and ``new`` for a few nodes that hold different rows."""
     gains = (_best_gain(trees, new, t) for t in range(min(new.n_trees, _MOST_TREES)))
     shown: list[Mask] = []
@@ -36,10 +46,17 @@ def destinations(trees: ModelTrees, new: Leaves, frame: pd.DataFrame) -> pd.Data
         tests = _path(trees, new, gain)
         inside = tests[-1][1]
         overlaps = ((inside & other).sum() / (inside | other).sum() for other in shown)
-        if len(shown) < _MOST_SHOWN and max(overlaps, default=0) <= _MOST_OVERLAP:
+        if len(shown) == _MOST_SHOWN or max(overlaps, default=0) > _MOST_OVERLAP:
+            continue
+        if rule := _rule(trees, frame, categories, tests):
             shown.append(inside)
-            found.append((_rule(trees, frame, tests), gain.known, gain.new))
+            found.append((rule, gain.known, gain.new))
     return pd.DataFrame(found, columns=["rule", "known", "new"])
+
+
+def is_hedged(found: pd.DataFrame) -> bool:
+    """Whether any of these destinations has a rule that needs `ALIKE_NOTE`."""
+    return any(_OR_ALIKE in rule for rule in found["rule"])
 
 
 def _best_gain(trees: ModelTrees, new: Leaves, t: int) -> _Gain | None:
@@ -78,48 +95,113 @@ def _path(trees: ModelTrees, new: Leaves, gain: _Gain) -> list[tuple[int, Mask]]
     return tests[::-1]
 
 
-def _rule(trees: ModelTrees, frame: pd.DataFrame, tests: list[tuple[int, Mask]]) -> str:
-    """The path in words. The trees give its columns, and the new rows show where it cuts them."""
+def _rule(
+    trees: ModelTrees,
+    frame: pd.DataFrame,
+    categories: dict[int, Category],
+    tests: list[tuple[int, Mask]],
+) -> str | None:
+    """The path in words, or None if conditions on single columns cannot say who takes it.
+
+    The trees give its columns, and the new rows show where it cuts them.
+    """
     inside, before = tests[-1][1], np.ones(len(frame), bool)
-    turned_away: dict[int, Mask] = {}
+    turned_away: dict[int, list[Mask]] = {}
     for at, passing in tests:
-        turned_away[at] = turned_away.get(at, np.zeros(len(frame), bool)) | (before & ~passing)
+        turned_away.setdefault(at, []).append(before & ~passing)
         before = passing
-    parts = []
-    for at, others in turned_away.items():
+    parts, admitted = [], np.ones(len(frame), bool)
+    for at, by_split in turned_away.items():
+        outside = np.logical_or.reduce(by_split)
         if at >= frame.shape[1]:
             parts.append(f"a range of {trees.columns[at]}")
+            admitted &= ~outside
             continue
-        column = Column.of(frame.iloc[:, at])
+        column = Column.of(frame.iloc[:, at], as_labels=at in categories)
+        column = replace(column, is_flag=False)  # the known rows may hold other numbers
         numbers = column.numbers(frame.iloc[:, at])
-        parts.append(_words(column, numbers[inside], numbers[others]))
-    return " and ".join(parts)
+        condition = _between(column, numbers[inside], numbers[outside])
+        admitted &= condition.holds(numbers)
+        if column.levels is None:
+            is_shown = all(_shows_cut(numbers, inside, others) for others in by_split)
+        else:
+            labels = _labels_of(column, categories.get(at))
+            is_shown = _shows_labels(column, labels, numbers[inside | outside], by_split)
+            if condition.labels and set(labels or ()) <= set(column.levels):
+                # No label is left unnamed, so the rule may name those that it excludes.
+                condition = replace(condition, labels=condition.labels | {UNSEEN})
+        words = condition.words if is_shown else _hedged_words
+        parts.append(words(column, numbers[inside]))
+    is_faithful = (admitted & ~inside).sum() <= _MOST_STRAYS * inside.sum()
+    return " and ".join(parts) if is_faithful else None
 
 
-def _words(column: Column, inside: Floats, outside: Floats) -> str:
-    """What tells the values `inside` from those `outside`; if there are none, their range."""
-    present = inside[~np.isnan(inside)]
-    if len(outside) or column.levels is not None or not len(present):
-        return _between(column, present, outside[~np.isnan(outside)]).words(column, inside)
-    lowest, highest = (column.word(end, digits=4) for end in (present.min(), present.max()))
-    if lowest == highest:
-        return f"{column.title} = {lowest}"
-    return f"{column.title} from {lowest} to {highest}"
+def _shows_cut(numbers: Floats, inside: Mask, turned_away: Mask) -> bool:
+    """Whether new rows lie close to a threshold on both of its sides."""
+    is_present = ~np.isnan(numbers)
+    own, others = numbers[inside & is_present], numbers[turned_away & is_present]
+    if not len(own) or not len(others):
+        return False
+    gap = max(own.min() - others.max(), others.min() - own.max())
+    finite = numbers[np.isfinite(numbers)]
+    are_adjacent_counts = gap <= 1 and not (finite % 1).any()
+    return bool(are_adjacent_counts or gap <= _WIDEST_GAP * np.ptp(finite))
+
+
+def _labels_of(column: Column, category: Category | None) -> Sequence[Hashable] | None:
+    """All the labels that the model knows in a column, or None if it does not say."""
+    if category is not None:
+        return category.labels
+    return [False, True] if column.levels is not None and column.levels.dtype == bool else None
+
+
+def _shows_labels(
+    column: Column, labels: Sequence[Hashable] | None, met: Floats, turned_away: list[Mask]
+) -> bool:
+    """Whether the new rows that `met` some splits show which way each of the labels goes."""
+    if labels is None or column.levels is None:
+        return False
+    seen = set(column.levels[np.unique(met[~np.isnan(met)]).astype(int)])
+    n_unseen = sum(label not in seen for label in labels if not pd.isna(label))
+    # A split that turned no new row away can only be turning away the one label that none has.
+    return n_unseen == 0 or (n_unseen == 1 and not all(rows.any() for rows in turned_away))
+
+
+def _hedged_words(column: Column, inside: Floats) -> str:
+    """The values of the new rows in a node, as some of those that it admits."""
+    present = np.unique(inside[~np.isnan(inside)])
+    if not len(present):
+        return f"({column.title} is missing {_OR_ALIKE}"
+    if len(present) == 1:
+        text = f"{column.title} = {column.word(present[0])}"
+    elif column.levels is not None:
+        text = f"{column.title} in {column.set_words(present.astype(int).tolist())}"
+    else:
+        lowest, highest = _ends_in_words(column, present[0], present[-1])
+        text = f"{column.title} from {lowest} to {highest}"
+    return f"({text}{', missing' if np.isnan(inside).any() else ''} {_OR_ALIKE}"
+
+
+def _ends_in_words(column: Column, lowest: float, highest: float) -> tuple[str, str]:
+    """Both ends of a range, with enough digits to give its width to about two."""
+    size, width = max(abs(lowest), abs(highest)), highest - lowest
+    digits = max(4, 3 + int(np.log10(size / width))) if np.isfinite(width) else 4
+    return column.word(lowest, digits), column.word(highest, digits)
 
 
 def _between(column: Column, inside: Floats, outside: Floats) -> Condition:
     """A condition that the values `inside` meet, and as few of those `outside` as can be."""
+    missing = bool(np.isnan(inside).any())
+    inside, outside = inside[~np.isnan(inside)], outside[~np.isnan(outside)]
     if not len(inside):
-        return Condition()
+        return Condition(labels=frozenset())
     if column.levels is not None:
         present = frozenset(np.unique(inside).astype(int).tolist())
-        excluded = frozenset(np.unique(outside).astype(int).tolist()) - present
-        if not excluded:
-            return Condition(labels=present)
-        return Condition(labels=frozenset([UNSEEN, *range(len(column.levels))]) - excluded)
+        return Condition(labels=present, missing=missing)
     lowest, highest = inside.min(), inside.max()
     below, above = outside[outside < lowest], outside[outside > highest]
     return Condition(
         low=column.cut_between(below.max(), lowest) if len(below) else None,
         high=column.cut_between(highest, above.min()) if len(above) else None,
+        missing=missing,
     )

@@ -5,6 +5,7 @@ import pandas as pd
 
 from proximum import runtime
 from proximum.construct.inputs import checked_similarity
+from proximum.core.model_trees import require_varying_model
 from proximum.core.proximity import Proximity
 from proximum.core.row_matching import index_of
 from proximum.forms.form import Form
@@ -40,7 +41,8 @@ def novelty(prox: Proximity, X_new: Table, *, n_jobs: int | None = None) -> pd.D
     Raises
     ------
     ValueError
-        If the proximity does not hold its model, or `X_new` has other columns.
+        If the proximity does not hold its model, `X_new` has other columns, or the model is
+        constant.
 
     See Also
     --------
@@ -62,7 +64,10 @@ def novelty(prox: Proximity, X_new: Table, *, n_jobs: int | None = None) -> pd.D
     if len(prox) < 2:
         raise ValueRefusal("novelty() needs at least 2 known rows.", "Give more.")
     with runtime.threads(n_jobs):
-        new_leaves = prox._leaves_of(X_new)
+        new_leaves = prox._model_leaves_of(X_new)
+        require_varying_model(prox, "novelty", new_leaves)
+        if prox._merges is not None:
+            new_leaves = prox._merges.apply(new_leaves)
         neighbor, proximity = _closest(prox._form.for_new(new_leaves), skip_own=False)
         known, ranked = _alike_for_all_rows(prox), proximity
         if known is not prox._form:

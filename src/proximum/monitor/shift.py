@@ -8,8 +8,8 @@ import pandas as pd
 
 from proximum import runtime
 from proximum.construct.inputs import checked
-from proximum.core.display import Described, Description, counted
-from proximum.core.model_trees import COARSE_LEAVES, require_splits, trees_of
+from proximum.core.display import Described, Description, column_title, counted, format_change
+from proximum.core.model_trees import COARSE_LEAVES, categories_of, require_splits, trees_of
 from proximum.core.output_scales import scale_name
 from proximum.core.proximity import Proximity
 from proximum.core.row_outputs import RowOutputs
@@ -19,11 +19,12 @@ from proximum.forms.leaves import Leaves
 from proximum.forms.tree_sums import per_leaf
 from proximum.inference.permutations import Relabellings, describe_draws, pvalue
 from proximum.kernels import leaf_counts
-from proximum.monitor.destinations import destinations
+from proximum.monitor.destinations import ALIKE_NOTE, destinations, is_hedged
 from proximum.types import Array, Floats, Seed, Table
 
 MODERATE_PSI, LARGE_PSI = 0.1, 0.25
 _COLUMNS_NAMED = 3
+_CLASSES_NAMED = 4
 _STEPS_BETWEEN_CHECKS = 2**25
 
 
@@ -45,7 +46,8 @@ class Shift(Described):
         The `contrast` of the new rows against the known.
     destinations : pandas.DataFrame
         The parts of the trees that gained most rows: a ``rule`` that the new rows there meet,
-        and the shares of the ``known`` and of the ``new`` rows that they hold.
+        and the shares of the ``known`` and of the ``new`` rows that they hold. A condition ends
+        in "or alike" if it may admit further values, which no new row there has.
     statistic : float
         The summed separation.
     null_distribution : ndarray
@@ -79,27 +81,37 @@ class Shift(Described):
         return self.pvalue <= 0.05 or (math.isnan(self.pvalue) and self.psi >= MODERATE_PSI)
 
     def _describe(self) -> Description:
-        facts = {"stability index (PSI)": f"{max(self.psi, 0):.3f} ({self._size})"}
+        size = self._size if self._is_detected or self.psi < MODERATE_PSI else "within chance"
+        facts = {"stability index (PSI)": f"{max(self.psi, 0):.3f} ({size})"}
         if len(self.null_distribution):
             draws = describe_draws(self.null_distribution, self.exact)
             facts["p-value"] = f"{self.pvalue:.4g} ({draws})"
         if isinstance(self.output_gap, pd.Series):
-            gaps = ", ".join(f"{name} {gap:+.3g}" for name, gap in self.output_gap.items())
-            facts[f"change in mean {self._scale}"] = gaps
+            facts[f"change in mean {self._scale}"] = _largest_gaps(self.output_gap)
         elif not math.isnan(self.output_gap):
-            facts[f"change in mean {self._scale}"] = f"{self.output_gap:+.4g}"
+            facts[f"change in mean {self._scale}"] = format_change(self.output_gap)
         title = f"Shift of {counted(self.n_new, 'new row')} from {self.n_known:,} known"
         if not self._is_detected:
             return Description(title, facts, ["No move is shown beyond what chance gives."])
         excess = (self.columns["separation"] - self.columns["chance"]).clip(lower=0)
         shares = (excess / excess.sum())[:_COLUMNS_NAMED]
-        named = [f"{name} ({share:.0%})" for name, share in shares.items() if share >= 0.05]
+        shares = shares[shares >= 0.05]
+        named = [f"{column_title(name)} ({share:.0%})" for name, share in shares.items()]
         facts["moved along"] = ", ".join(named) or "many columns, each a little"
         notes = [
             f"From {known:.1%} to {new:.1%} of the rows: {rule}"
             for rule, known, new in self.destinations[:_COLUMNS_NAMED].itertuples(index=False)
         ]
+        if is_hedged(self.destinations[:_COLUMNS_NAMED]):
+            notes.append(ALIKE_NOTE)
         return Description(title, facts, notes)
+
+
+def _largest_gaps(gaps: pd.Series) -> str:
+    """The changes of the few classes that changed most, in words."""
+    largest = gaps.iloc[np.argsort(-gaps.abs().to_numpy(), kind="stable")[:_CLASSES_NAMED]]
+    text = ", ".join(f"{name} {format_change(gap, 3)}" for name, gap in largest.items())
+    return text if len(gaps) == len(largest) else f"{text} and {len(gaps) - len(largest):,} smaller"
 
 
 def shift(
@@ -170,7 +182,7 @@ def shift(
         require_splits(trees, "shift")
         trees = trees.pruned(leaves)
         columns = contrast_table(trees, new.sizes, known.sizes)
-        gained = destinations(trees, new, as_frame(X_new, trees.columns))
+        gained = destinations(trees, new, as_frame(X_new, trees.columns), categories_of(prox))
         coarse = trees.merged(known.leaves), trees.merged(new)
         del new
         psi = _psi(*coarse, trees.weights)

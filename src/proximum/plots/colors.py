@@ -13,6 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter
 
 from proximum.core.row_matching import RowMatcher
+from proximum.core.value_types import holds_numbers
 from proximum.plots import canvas
 from proximum.runtime.refusals import TypeRefusal
 from proximum.types import ByRow, Floats
@@ -26,7 +27,6 @@ BLUE, SKY, RED = PALETTE[0], PALETTE[4], PALETTE[5]
 GREY, PALE = "#8C8C8C", "#D0D0D0"
 
 _MOST_CLASSES = 20
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 class Coloring(NamedTuple):
@@ -44,7 +44,7 @@ def coloring(color: ByRow | None, matcher: RowMatcher) -> Coloring:
     name = "" if values.name is None else canvas.label(values.name)
     if values.dtype.kind == "M" and values.notna().any():
         return _by_date(values, name)
-    if values.dtype == object and pd.api.types.infer_dtype(values) in _NUMBERS:
+    if values.dtype == object and holds_numbers(values) and not _holds_truth_values(values):
         values = pd.to_numeric(values)
     if values.dtype.kind in "iuf":
         numbers = values.to_numpy(np.float64, na_value=np.nan)
@@ -53,6 +53,10 @@ def coloring(color: ByRow | None, matcher: RowMatcher) -> Coloring:
             return _by_number(numbers, name)
         values = values.where(np.isfinite(numbers)).convert_dtypes()  # 1, and not 1.0
     return by_category(values, name)
+
+
+def _holds_truth_values(values: pd.Series) -> bool:
+    return bool(pd.api.types.infer_dtype(values) == "boolean")
 
 
 def by_category(values: pd.Series, name: str, blank: str = "missing") -> Coloring:

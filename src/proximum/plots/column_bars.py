@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from proximum.core.display import format_number
+from proximum.core.display import column_title, format_change, format_number
+from proximum.monitor.destinations import ALIKE_NOTE, is_hedged
 from proximum.monitor.shift import Shift
 from proximum.plots import canvas
 from proximum.plots.colors import BLUE, GREY, PALE, RED
@@ -59,7 +60,7 @@ def shift(result: Shift, ax: Axes | None) -> Axes:
         headline += f", p = {result.pvalue:.3g}"
     lines = [headline]
     if isinstance(result.output_gap, float) and not math.isnan(result.output_gap):
-        lines.append(f"The mean {result._scale} changed by {result.output_gap:+.3g}")
+        lines.append(f"The mean {result._scale} changed by {format_change(result.output_gap, 3)}")
     canvas.title(ax, *lines)
     return ax
 
@@ -81,7 +82,7 @@ def _draw_separation(ax: Axes, table: pd.DataFrame) -> None:
         label += " (the mark is what chance gives)"
     else:
         label += ": the share of trees in which it parts them"
-    canvas.name_rows(ax, places, [canvas.label(name) for name in table.index])
+    canvas.name_rows(ax, places, [canvas.label(column_title(name)) for name in table.index])
     ax.set(ylim=(len(table) - 0.4, -0.6), xlim=(0, None))
     ax.set_xlabel(label, size="small")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -107,10 +108,11 @@ def _draw_destinations(ax: Axes, gained: pd.DataFrame) -> None:
     places = np.arange(len(gained))
     ax.barh(places - 0.17, gained["known"], 0.32, color=PALE, label="known rows")
     ax.barh(places + 0.17, gained["new"], 0.32, color=RED, label="new rows")
-    rules = [fill(shorten(rule, 100, placeholder=" …"), 38) for rule in gained["rule"]]
+    rules = [fill(shorten(rule, 140, placeholder=" …"), 38) for rule in gained["rule"]]
     canvas.name_rows(ax, places, rules)
     ax.set_ylim(len(gained) - 0.5, -0.5)
-    ax.set_xlabel("Share of the rows", size="small")
+    note = f"\n{fill(ALIKE_NOTE, 60)}" if is_hedged(gained) else ""
+    ax.set_xlabel(f"Share of the rows{note}", size="small")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.set_title("Where the rows went", size="medium", loc="left")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize="small")

@@ -95,15 +95,14 @@ def _draw(points: Embedding, colors: Coloring, n: int, ax: Axes | None) -> Axes:
 
 
 def _collapse(xy: Floats, explained: float) -> list[str]:
-    """Return a line that says how classical scaling has collapsed, or none if it has not."""
+    """Return lines that say how classical scaling has collapsed, or none if it has not."""
     cells = np.histogram2d(xy[:, 0], xy[:, 1], bins=_GRID)[0]
     way_out = 'Use plot(prox, "map").'
     if len(xy) >= _GRID and cells.max() > len(xy) / 2:
-        return [
-            f"These axes collapse: {cells.max() / len(xy):.0%} of the rows are one dot. {way_out}"
-        ]
+        share = cells.max() / len(xy)
+        return [f"These axes collapse: {share:.0%} of the rows are one dot.", way_out]
     if explained < TOO_LITTLE_EXPLAINED:
-        return [f"These axes collapse: they hold almost none of the variation. {way_out}"]
+        return ["These axes collapse: they hold almost none of the variation.", way_out]
     return []
 
 

@@ -1,5 +1,6 @@
 """The segments as a tree, with their rules, sizes and outputs."""
 
+from collections.abc import Hashable
 from textwrap import fill, shorten
 
 import numpy as np
@@ -9,7 +10,8 @@ from proximum.core.display import counted, format_number
 from proximum.core.output_scales import prediction_name
 from proximum.explain.segments import Branch, Segments
 from proximum.plots import canvas
-from proximum.plots.colors import BLUE, GREY, PALETTE
+from proximum.plots.colors import BLUE, GREY, PALE, PALETTE
+from proximum.types import Floats
 
 _TREE_ENDS, _BARS_BEGIN, _BARS_WIDTH = 0.70, 0.80, 0.12  # in shares of the axes' width
 _LETTERS_PER_INCH = 15
@@ -59,15 +61,8 @@ def _draw_outputs(ax: Axes, result: Segments, places: list[int]) -> None:
         return
     name = prediction_name(outputs)
     if means.shape[1] > 1 and name == "probability":
-        ends = _BARS_BEGIN + (1 - _BARS_BEGIN) * np.cumsum(means, axis=1) / means.sum(1)[:, None]
-        starts = np.column_stack([np.full(len(means), _BARS_BEGIN), ends[:, :-1]])
-        bars = []
-        for k, label in enumerate(outputs.classes or ()):
-            color = PALETTE[k] if k < len(PALETTE) else GREY
-            own = ax.barh(places, ends[:, k] - starts[:, k], 0.55, starts[:, k], color=color)
-            own[0].set_label(canvas.label(label))
-            bars.append(own[0])
-        canvas.legend(ax, bars[: len(PALETTE)])
+        classes = range(means.shape[1]) if outputs.classes is None else outputs.classes
+        _draw_shares(ax, means / means.sum(axis=1, keepdims=True), list(classes), places)
     else:
         name += "" if means.shape[1] == 1 else " (first output)"
         values = means[:, 0]
@@ -78,3 +73,19 @@ def _draw_outputs(ax: Axes, result: Segments, places: list[int]) -> None:
             text = f"{value:.1%}" if name == "probability" else format_number(value, 3)
             canvas.write(ax, 0.995, y, text, ha="right")
     canvas.write(ax, _BARS_BEGIN, -0.8, f"mean {name}", color=GREY)
+
+
+def _draw_shares(ax: Axes, shares: Floats, classes: list[Hashable], places: list[int]) -> None:
+    """Draw stacked bars of class shares. Colours go to the classes that stand out in a segment."""
+    named = np.sort(np.argsort(-shares.max(axis=0), kind="stable")[: len(PALETTE)])
+    parts = [(canvas.label(classes[k]), shares[:, k], PALETTE[j]) for j, k in enumerate(named)]
+    if n_others := len(classes) - len(named):
+        parts.append((f"{n_others:,} more", 1 - shares[:, named].sum(axis=1), PALE))
+    starts, bars = np.full(len(places), _BARS_BEGIN), []
+    for label, own, color in parts:
+        widths = (1 - _BARS_BEGIN) * own
+        bar = ax.barh(places, widths, 0.55, starts, color=color)[0]
+        bar.set_label(label)
+        bars.append(bar)
+        starts = starts + widths
+    canvas.legend(ax, bars)
