@@ -229,7 +229,6 @@ def test_a_pipeline_takes_the_users_table():
     assert_same_leaves(ours.leaves(rows), reference_leaves(graph, feeds))
     assert_same_leaves(ours.leaves(FRAME), native.leaves(FRAME))
     assert ours.structure().columns == ["debt____", "age", "region", "grade", "term"]
-    assert ours.names_in(list(FRAME)) == list(FRAME)
     for tree, theirs in zip(ours.structure().trees, native.structure().trees, strict=True):
         assert_array_equal(np.sort(tree.column), np.sort(theirs.column))
     assert ours.categories() == native.categories()

@@ -64,6 +64,13 @@ def test_the_training_rows_pass_the_row_check(name):
         proximum.as_proximity(model, ROWS[:80][::-1], kind="oob")
 
 
+def test_own_columns_are_in_the_order_of_the_fit_and_keep_the_tables_names():
+    assert list(read("old/dates_ranger").own_columns(ROWS.iloc[:, ::-1])) == ["dose (mg)", "day"]
+    assert list(read("new/caret_recipe").own_columns(ROWS)) == ["a", "shift", "word"]
+    made = read("new/final_model").own_columns(ROWS)
+    assert_array_equal(made["shiftday"], ROWS["shift"] == "day")
+
+
 def test_columns_are_the_users_and_only_those_that_are_needed():
     model = read("new/workflow_dummies")
     names = ["a", "dose (mg)", "flag", "shift", "gears", "size", "word"]

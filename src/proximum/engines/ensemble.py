@@ -1,7 +1,6 @@
 """What the rest of the library needs from a fitted model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -119,9 +118,9 @@ class Ensemble(ABC, runtime.Resident):
         """The columns of X that the model reads as labels, by position."""
         return {}
 
-    def names_in(self, labels: Sequence[Hashable]) -> list[Hashable] | None:
-        """Which of a frame's `labels` stand for `feature_names`, if the model respells any."""
-        return None
+    def own_columns(self, X: Any) -> Any:
+        """The model's columns of X in its order and under X's names, if it takes others too."""
+        return X
 
     def split_points(self) -> dict[int, Floats]:
         """The sorted thresholds on each numeric column of X that reaches the trees unchanged."""

@@ -90,6 +90,12 @@ if (modern) {
     step_impute_median(gappy) |> step_YeoJohnson(gappy) |> step_log(`dose (mg)`, offset = 1) |>
     step_center(a) |> step_scale(a, factor = 2) |> step_range(a, min = -1, max = 2) |>
     step_unknown(kind) |> step_rm(flag) |> step_naomit(a) |> flow("randomForest"))
+  keep("workflow_others", recipe(y ~ a + `dose (mg)` + gappy + shift + size + word, train_rows) |>
+    step_filter_missing(gappy, threshold = 0.5) |> step_impute_mean(gappy) |>
+    step_sqrt(`dose (mg)`) |> step_log(`dose (mg)`, base = 10) |> step_unorder(size) |>
+    step_relevel(shift, ref_level = "day") |> step_factor2string(word) |> step_string2factor(word) |>
+    step_dummy(shift, size) |> step_nzv(all_predictors()) |> step_corr(a, gappy, threshold = 0.5) |>
+    step_lincomb(all_numeric_predictors()) |> step_filter(y > 0) |> flow())
 
   keep("refused_step", flow(step_pca(recipe(y ~ a, train_rows), a)), NULL)
   keep("refused_pca", rf(y ~ a + flag, numbers, preProcess = "pca"), NULL)

@@ -1,6 +1,6 @@
 """An ONNX graph as an `Ensemble`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -137,10 +137,6 @@ class OnnxGraph(Ensemble):
                 if at >= 0 and not is_changed:
                     points[at] = np.union1d(points.get(at, []), thresholds)
         return dict(sorted(points.items()))
-
-    def names_in(self, labels: Sequence[Hashable]) -> list[Hashable] | None:
-        is_match = list(map(self._spelling, labels)) == self.feature_names
-        return list(labels) if is_match else None
 
     def _spelling(self, label: Hashable) -> str:
         return str(label) if str(label) in (self.feature_names or ()) else underscored(str(label))

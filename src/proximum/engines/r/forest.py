@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proximum.engines.categories import with_label_order
-from proximum.engines.columns import few
+from proximum.engines.columns import few, r_spellings
 from proximum.engines.digest import digest
 from proximum.engines.ensemble import Ensemble
 from proximum.engines.flat_trees import FlatTrees
 from proximum.engines.r.dates import with_zones
 from proximum.engines.r.implied_dummies import dummy_columns, implied_dummies
-from proximum.engines.r.predictors import Predictor, check_named, encoded_table, found_among
+from proximum.engines.r.predictors import Predictor, check_named, encoded_table, selected
 from proximum.engines.r.row_checks import ByLeaf, RowCheck
 from proximum.engines.r.stored_matrix import StoredMatrix
 from proximum.engines.structure import Category, LeafRecord, Outputs, Structure, column_labels
@@ -103,14 +103,18 @@ class RForest(Ensemble):
     def dummies_among(self, columns: Sequence[str]) -> dict[str, dict[str, str]]:
         """Return the predictors that a table lacks and that are dummies of one of its columns."""
         names = self.feature_names or []
-        present = set(columns)
-        found = found_among(columns, names)
-        place = {name: at for at, name in enumerate(names) if found[at] not in present}
-        others = [name for name in columns if name not in found] if place else []
+        present = {way for name in columns for way in r_spellings(name)}
+        place = {name: at for at, name in enumerate(names) if name not in present}
+        taken = set(names)
+        others = [name for name in columns if taken.isdisjoint(r_spellings(name))]
         return implied_dummies(place, others, lambda name: self._points_at(place[name]))
 
-    def names_in(self, labels: Sequence[Hashable]) -> list[Hashable] | None:
-        return found_among(labels, self.feature_names) if self.feature_names else None
+    def own_columns(self, X: Any) -> Any:
+        if is_frame(X) and (dummies := self.dummies_among(list(map(str, X.columns)))):
+            X = with_zones(as_pandas(with_label_order(X)), X).rename(columns=str)
+            for name, levels in dummies.items():
+                X = X.assign(**dummy_columns(X[name], levels))
+        return selected(X, self.feature_names)
 
     def leaves(self, X: Any) -> Codes:
         if self.trees is None:
@@ -119,10 +123,7 @@ class RForest(Ensemble):
                 f"This {self.name} fit was saved without its trees.",
                 f"Refit it with {_KEEP_FOREST[self.name]}{stored}.",
             )
-        if is_frame(X) and (dummies := self.dummies_among(list(map(str, X.columns)))):
-            X = with_zones(as_pandas(with_label_order(X)), X).rename(columns=str)
-            for name, levels in dummies.items():
-                X = X.assign(**dummy_columns(X[name], levels))
+        X = self.own_columns(X)
         matrix = encoded_table(X, self.predictors, self.feature_names, self._points_at)
         return self.trees.leaves(matrix)
 

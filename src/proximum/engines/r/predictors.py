@@ -156,9 +156,7 @@ def columns_of(X: Any, names: list[str] | None, n_columns: int) -> Iterator["pd.
 
     As in R, a frame may hold them in any order and among other columns.
     """
-    X = as_table(X)
-    if names is not None and is_frame(X):
-        X = _select(X, names)
+    X = selected(as_table(X), names)
     spelling = partial(spelled_as_in, set(names or ()))
     X = check_columns(X, names, n_columns, spelling=spelling)
     n_bytes = 8 * X.shape[0] * X.shape[1]
@@ -176,13 +174,6 @@ def spelled_as_in(names: Collection[str], label: Hashable) -> str:
     return next((way for way in r_spellings(str(label)) if way in names), str(label))
 
 
-def found_among(labels: Sequence[Hashable], names: Sequence[str]) -> list[Hashable]:
-    """Return the label that stands for each name, or the name where none does."""
-    by_name = {way: label for label in labels for way in r_spellings(str(label))}
-    by_name |= {str(label): label for label in labels}
-    return [by_name.get(name, name) for name in names]
-
-
 def check_named(levels: Iterable[str], known: Sequence[str]) -> None:
     """Refuse levels for a column that the fit does not take."""
     if unknown := [name for name in levels if name not in known]:
@@ -192,8 +183,10 @@ def check_named(levels: Iterable[str], known: Sequence[str]) -> None:
         )
 
 
-def _select(frame: Any, names: list[str]) -> Any:
+def selected(frame: Any, names: list[str] | None) -> Any:
     """Return the named columns. If any is absent or repeated, `check_columns` will say so."""
+    if names is None or not is_frame(frame):
+        return frame
     place = {name: at for at, name in enumerate(names)}
     respelled = place.keys() - set(map(str, frame.columns))
     given = [spelled_as_in(respelled, label) for label in frame.columns]

@@ -1,6 +1,6 @@
 """An R forest behind the steps that make its predictors of the user's columns."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from proximum.engines.delegate import Delegate
 from proximum.engines.digest import digest
 from proximum.engines.r.forest import RForest
 from proximum.engines.r.implied_dummies import ImpliedDummies
-from proximum.engines.r.predictors import Predictor, check_named, columns_of, found_among
+from proximum.engines.r.predictors import Predictor, check_named, columns_of, selected
 from proximum.engines.r.steps import Column, Step, Table, run
 from proximum.engines.structure import Category, Structure, relabelled
 from proximum.runtime.refusals import ValueRefusal
@@ -58,9 +58,7 @@ class PreparedForest(Delegate):
     def with_levels(self, levels: Mapping[str, Any]) -> "PreparedForest":
         """Return this forest with the levels of the factors for which the fit stores none."""
         check_named(levels, self.feature_names)
-        unknown = {each.name for each in self.predictors if each.type == "unrecorded"}
-        given = {name: levels[name] for name in levels if name in unknown & self.unchanged}
-        return PreparedForest(self.inner.with_levels(given), self.predictors, self.steps)
+        return PreparedForest(self.inner.with_known(levels), self.predictors, self.steps)
 
     def leaves(self, X: Any) -> Codes:
         table: Table = {}
@@ -101,8 +99,8 @@ class PreparedForest(Delegate):
     def some_split_points(self) -> dict[int, Floats]:
         return self.split_points()
 
-    def names_in(self, labels: Sequence[Hashable]) -> list[Hashable] | None:
-        return found_among(labels, self.feature_names)
+    def own_columns(self, X: Any) -> Any:
+        return selected(X, self.feature_names)
 
     def _points_of(self, name: str) -> Floats:
         """Return the split points on an input that reaches the trees as it is."""

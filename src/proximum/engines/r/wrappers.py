@@ -89,7 +89,7 @@ def _of_recipe(forest: RForest, recipe: RValue, example: RValue) -> PreparedFore
     for name in recipe["var_info"]["variable"].strings():
         inputs.setdefault(name, _input(name, "unknown"))
     forest = forest.with_known(levels_in(recipe["levels"]))
-    return _prepared(forest, list(inputs.values()), list(steps_of_recipe(recipe)))
+    return PreparedForest(forest, list(inputs.values()), list(steps_of_recipe(recipe)))
 
 
 def _of_formula(
