@@ -1,21 +1,29 @@
 """A file as people save it reads as the clean one does, or is refused with the way out."""
 
+import bz2
 import datetime as dt
+import gzip
+import io
+import lzma
 import re
+import sys
 import unicodedata
 import zipfile
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
 from proximum.cli.cells import database
 from proximum.cli.read_table import read_cells, typed_table
 from proximum.cli.request import Spelling
+from proximum.cli.table import Needs
 
 CLEAN = """\
 code,town,amount,opened,paid
@@ -36,7 +44,7 @@ EXPECTED = pd.DataFrame(
 
 
 def read_table(path, spelling, id_column=None):
-    return typed_table(read_cells(path, spelling, lambda names: None), spelling, id_column)
+    return typed_table(read_cells(path, spelling, Needs), spelling, id_column)
 
 
 def edit(text, *pairs):
@@ -74,20 +82,39 @@ SAME = {
     "semicolons": (edit(CLEAN, ",", ";"), {}),
     "tabs": (edit(CLEAN, ",", "\t"), {}),
     "named tab": (edit(CLEAN, ",", "\t"), {"delimiter": "\\t"}),
+    "two colons": (edit(CLEAN, ",", "::"), {"delimiter": "::"}),
+    "no last line end": (CLEAN.strip(), {}),
+    "quotes after padding": (edit(CLEAN, ",", ", ", "Zürich", '"Zürich"'), {}),
     "byte-order mark": ("\ufeff" + CLEAN, {}),
     "mixed line ends": (CLEAN.replace("\n", "\r\n", 2).replace("false\n", "false\r"), {}),
     "padding": (edit(CLEAN, ",", " , "), {}),
     "empty rows and columns": (edit(CLEAN, "\n", ",\n", "012", "\n,,,,,\n  \n012"), {}),
     "title": ("Loans,,,,\n,,,,\n" + CLEAN, {}),
-    "preamble": ("Loans\nExported,today\n" + CLEAN, {"skip_rows": 2}),
-    "footer": (CLEAN + "Source: the bank\n", {"skip_footer": 1}),
+    "bare title": ("Loans\n\n" + CLEAN, {}),
+    "title with a comma": ("Loans, 2024\n" + EUROPEAN, {}),
+    "preamble": ("Loans\nExported,today\n" + CLEAN, {}),
+    "counted preamble": ('Loans\n"\n' + CLEAN, {"skip_rows": 2}),
+    "comments": ("# by a, b, c, d, e, f, g\n# today\n" + CLEAN, {}),
+    "line for Excel": ("sep=;\n" + EUROPEAN, {}),
+    "group names": ("Who,,What,,\n" + CLEAN, {}),
+    "repeated group names": ("Who,Who,What,What,What\n" + CLEAN, {}),
+    "row of units": (edit(CLEAN, "paid\n", "paid\n,-,EUR,,(yes/no)\n"), {}),
+    "code fence": (f"```csv\n{CLEAN}```\n", {}),
+    "footer": (CLEAN + "Source: the bank\n", {}),
+    "totals and a remark": (CLEAN + "Total,,19247.25,,\n\nSource: the bank,,,,\n", {}),
+    "counted footer": (CLEAN + "end\n", {"skip_footer": 1}),
     "separate accents": (unicodedata.normalize("NFD", CLEAN), {}),
     "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
     "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
     "missing": (edit(CLEAN, "s,,", "s,#DIV/0!,", "678,,18000,", "678,N/A,18000,-"), {}),
     "own missing": (edit(CLEAN, "s,,", "s,-999,"), {"missing": ("-999",)}),
-    "decimal comma": (EUROPEAN, {"decimal": ","}),
-    "thousands comma": (edit(CLEAN, "1250.5", '"1,250.5"'), {"decimal": "."}),
+    "decimal comma": (EUROPEAN, {}),
+    "named decimal comma": (EUROPEAN, {"decimal": ","}),
+    "thousands comma": (edit(CLEAN, "1250.5", '"1,250.5"'), {}),
+    "dollars": (edit(CLEAN, "1250.5", '"$1,250.50"', "-3.25", "($3.25)"), {}),
+    "euros": (edit(EUROPEAN, "250,5", "250,50 €", "-3,25", "3,25- €"), {}),
+    "percentages": (edit(CLEAN, "0.5", "0.5%", ".25", ".25 %", "000", "000%"), {}),
+    "full width": (edit(CLEAN, "1250.5", "\uff11250\uff0e5"), {}),
     "typeset numbers": (edit(CLEAN, "18000", "18\u00a0000", "-3.25", "−325e-2"), {}),
     "capitals": (edit(CLEAN, "true", "TRUE"), {}),
     "day first": (dates("31/01/2024", "01/02/2024", "05/12/2023"), {}),
@@ -105,9 +132,12 @@ def test_other_spellings_read_as_the_clean_file(read, content, spelling):
     assert_clean(read(content, **spelling).frame)
 
 
-PRICES = "item,price\n" + "".join(f"a,${n}.50\n" for n in range(20))
+def column(*cells):
+    return "a;b\n" + "".join(f"r{row};{cell}\n" for row, cell in enumerate(cells))
+
+
 REFUSED = {
-    "decimal comma": (EUROPEAN, r"'amount'.*row 1 has '1.250,5'.*--decimal ,"),
+    "both marks": (column("1.5", "2,5", "3.5"), r"'b'.*row 2 has '2,5'.*--decimal ,"),
     "comma or thousands": ('a,b\nx,"1,234"\ny,"2,345"\n', r"'b'.*'1,234'.*--decimal"),
     "point or thousands": ("a;b\nx;1.234\ny;856\n", r"'b' holds '1.234'.*--decimal"),
     "day or month": (dates("03/01/2024", "01/02/2024", "05/12/2023"), r"'03/01/2024'.*%d/%m/%Y"),
@@ -116,19 +146,25 @@ REFUSED = {
     "no such date": (edit(CLEAN, "01-31", "02-31"), r"row 1 has '2024-02-31'"),
     "stray word": (edit(CLEAN, "-3.25", "ask"), r"'amount'.*row 2.*--missing 'ask'.*--text"),
     "stray among two": ("a,b\nx,7\ny,7\nz,ask\nw,7\n", r"'b'.*'ask'"),
-    "units": (PRICES, r"'price' looks like numbers.*'\$0.50'"),
+    "two currencies": (column("$1", "$2", "€3", *(f"${n}.5" for n in range(20))), "'€3'"),
+    "two units": (column("5 g", *(f"{n} kg" for n in range(20))), "row 1 has '5 g'"),
+    "shares and percentages": (column("0.5", *(f"{n}%" for n in range(20))), "'0.5'"),
+    "one typo": (column(*range(40), "1O"), "'1O'"),
+    "minutes and hours": (column("59:30", "1:02:10"), "'59:30'"),
+    "genotypes": (column(*["AA"] * 20, "Aa"), "'AA'.*'Aa'"),
     "infinity": (edit(CLEAN, "18000", "inf"), r"'amount'.*--missing 'inf'"),
     "two spellings": (edit(CLEAN, "345,Orléans", "345,ORLÉANS"), r"'town'.*ORLÉANS.*--text"),
     "encoding": (CLEAN.encode("cp1252"), "--encoding cp1252"),
-    "bare title": ("Loans\n" + CLEAN, "'Loans'.*--skip-rows"),
-    "two headers": ("Who,,What,,\n" + CLEAN, "Column 2 has no name.*--skip-rows"),
-    "no header": ("1.5,2,x\n3,4,y\n", "looks like data.*--skip-rows 0"),
+    "a name is lacking": (edit(CLEAN, "town", ""), "Column 2 has no name.*--skip-rows"),
+    "no header": ("1.5,2,x\n3,4,y\n", "looks like data.*--no-header.*--skip-rows 0"),
+    "no header, one number": ("Ann,Lee,3.5\nBo,Ray,2\nCy,Fox,4\n", "looks like data"),
+    "no header, only words": ("red,big\nblue,small\nred,small\nblue,big\n", "looks like data"),
+    "cut short": (CLEAN + "90", "row 5 .*has 1 of 5 cells"),
     "same name": (edit(CLEAN, "town", "code "), "Two columns are named 'code'"),
     "short line": (edit(CLEAN, ",2024-02-01,false", ""), "row 2 .*has 3 of 5 cells"),
-    "long last line": (CLEAN + "9,Ulm,1,2,2024-01-01,true\n", "--delimiter"),
+    "long last line": (CLEAN + "9,Ulm,1,2,2024-01-01,true\n", "Column 6 has no name.*Ulm"),
     "open quote": (edit(CLEAN, "Zürich", '"Zürich'), "--delimiter"),
     "totals": ("a,b\nx,1\ny,2\nz,4\nAll,7\n", "sum of column 'b'.*--skip-footer 1"),
-    "row of units": (edit(CLEAN, "paid\n", "paid\n,,-,,\n"), "row of units.*--missing '-'"),
     "empty": ("", "no rows"),
     "header only": ("a,b\n", "no rows"),
 }
@@ -149,6 +185,20 @@ def test_doubt_stops_the_reading(read, content, message):
         ("a,b\nx,1\ny,2\nz,4\nw,7\n", {"skip_footer": 0}, [1, 2, 4, 7]),
         ("a,b\nx,1\ny,3+\nz,NA\n", {"text": ("B",)}, ["1", "3+", "NA"]),
         ("a,b\nx,6 May 2024\ny,3 Aug 2024\n", {}, list(pd.to_datetime(["20240506", "20240803"]))),
+        ("a;b\n0,5;1.234\n2;856\n", {}, [1234, 856]),
+        ("Prices, net\na;b\n1,5;2,5\n3,5;4,5\n", {}, [2.5, 4.5]),
+        ("a\tb\n1\tx, y, z\n2\tu, v, w\n", {}, ["x, y, z", "u, v, w"]),
+        ("a,b\n1,x;y;z\n2,x\n3,y;z\n", {}, ["x;y;z", "x", "y;z"]),
+        (column("12,34,567", "1,000"), {}, [1234567, 1000]),
+        (column("3.6%", "0"), {"percent": "fraction"}, [0.036, 0]),
+        (column(*(f"{n} kg" for n in range(20))), {}, list(range(20))),
+        (column("9:30", "17:45:00", "12:15 AM", "1:00 pm"), {}, [9.5, 17.75, 0.25, 13]),
+        (column(0, 1, 2, "3+"), {}, ["0", "1", "2", "3+"]),
+        (column(1, 2, 3, "X", "Y"), {}, ["1", "2", "3", "X", "Y"]),
+        (column("1.2.3", "1.10.0"), {}, ["1.2.3", "1.10.0"]),
+        (column("6 months", "1 year"), {}, ["6 months", "1 year"]),
+        (column("Oslo.", *["Oslo"] * 10, "OSLO", "Ulm"), {}, [*["Oslo"] * 12, "Ulm"]),
+        (column("Le  Mans", "Le Mans", "Le Mans"), {}, ["Le Mans"] * 3),
         ("a,b\nx,none\ny,some\n", {}, ["none", "some"]),
         ("a,b\nx,36 months\ny,60 months\n", {}, ["36 months", "60 months"]),
         ('a,b\n#1,"two\nlines"\n#2,"5"" nail"\n', {}, ["two\nlines", '5" nail']),
@@ -164,9 +214,130 @@ def test_a_wrong_decimal_mark_is_not_taken_for_thousands(read):
         read(CLEAN, decimal=",")
 
 
-def test_a_given_delimiter_finds_the_long_line(read):
-    with pytest.raises(ValueError, match=r"Column 6 has no name.*Ulm"):
-        read(CLEAN + "9,Ulm,1,2,2024-01-01,true\n", delimiter=",")
+def test_every_doubtful_column_is_named_at_once(read):
+    names = [f"c{number}" for number in range(12)]
+    rows = [names, ["01/02/2024"] * 2 + ["1,234"] * 2 + ["ask"] * 8]
+    rows += [["03/04/2024"] * 2 + ["5"] * 2 + [value] * 8 for value in "78"]
+    with pytest.raises(
+        ValueError, match=r"12 columns.*--date-format.*--decimal.*--missing"
+    ) as info:
+        read("".join(";".join(row) + "\n" for row in rows))
+    assert all(repr(name) in str(info.value) for name in names)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"a" "b"\n"s1" 1.5 "x \\"y\\", z"\n"s2" NA "w"\n"s3" 2 "w"\n',
+        'a\tb\ns1\t1.5\tx "y", z\ns2\tNA\tw\ns3\t2\tw\n',
+        'Title\n"a","b"\n"s1",1.5,"x ""y"", z"\n"s2",NA,"w"\n"s3",2,"w"\n',
+        '"","a","b"\n"s1",1.5,"x ""y"", z"\n"s2",NA,"w"\n"s3",2,"w"\n',
+    ],
+    ids=["write.table", "with tabs", "under a title", "write.csv"],
+)
+def test_r_leaves_its_row_names_unnamed(read, content):
+    assert read(content).frame.fillna(0).to_dict("list") == {
+        "row name": ["s1", "s2", "s3"],
+        "a": [1.5, 0, 2],
+        "b": ['x "y", z', "w", "w"],
+    }
+
+
+def test_a_table_without_a_header_keeps_its_first_row(read):
+    frame = read("Loans\n" + CLEAN.partition("\n")[2], no_header=True).frame
+    assert list(frame) == ["V1", "V2", "V3", "V4", "V5"]
+    assert_clean(frame.set_axis(EXPECTED.columns, axis=1))
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("0,1,2\n5,1,2\n7,3,4\n", ["0", "1", "2"]),
+        ("size,2023,2024\n5,1,2\n7,3,4\n", ["size", "2023", "2024"]),
+        ("text,spam\nHello,ham\nBuy now,spam\n", ["text", "spam"]),
+        ("# a,b\n1,2\n3,5\n", ["# a", "b"]),
+    ],
+)
+def test_names_that_resemble_data_or_a_comment(read, content, names):
+    frame = read(content).frame
+    assert (list(frame), len(frame)) == (names, 2)
+
+
+def test_a_last_row_with_only_a_name_is_data(read):
+    assert len(read("name,age\nAnn Lee,30\nBo Ray,41\nCy Fox,\n").frame) == 3
+
+
+def zipped(content):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("data/t.csv", content)
+        archive.writestr("__MACOSX/data/._t.csv", "")
+    return packed.getvalue()
+
+
+def zstandard(content):
+    return pa.compress(content, "zstd", asbytes=True)
+
+
+PACKERS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "ZIP": zipped,
+    "zst": zstandard,
+}
+
+
+@pytest.mark.parametrize("suffix", PACKERS)
+def test_a_packed_file_is_read_whole_or_not_at_all(read, suffix):
+    assert_clean(read(PACKERS[suffix](EUROPEAN.encode()), f"t.csv.{suffix}").frame)
+    rows = np.random.default_rng(0).integers(10**6, size=(30_000, 2))
+    packed = PACKERS[suffix](("a,b\n" + "".join(f"{a},{b}\n" for a, b in rows)).encode())
+    assert (read(packed, f"t.csv.{suffix}").frame.to_numpy() == rows).all()
+    with pytest.raises(ValueError, match="could not be read"):
+        read(packed[: -len(packed) // 10], f"t.csv.{suffix}")
+
+
+def test_a_dash_is_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    table = read_table(Path("-"), Spelling())
+    assert_clean(table.frame)
+    assert table.name == "standard input"
+
+
+LONG = "id,x,kind\n" + "".join(f"{n},{n}.25,{'ab'[n % 2]}\n" for n in range(1, 1_500))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("9,ask,a", "row 1,500 has 'ask'"),
+        ("9,inf,a", "finite"),
+        ("9,1", "row 1,500 .*has 2 of 3"),
+        ("9,1,a,b", "Column 4 has no name.*'9', '1', 'a', 'b'"),
+        ("9,1,a,,b", "Column 4 has no name"),
+        ('9,1,"a', "could not be split"),
+        ('"9,1,a', "could not be split"),
+    ],
+)
+def test_a_fault_far_down_is_found(read, line, message):
+    with pytest.raises(ValueError, match=message):
+        read(f"{LONG}{line}\n10,2,b\n")
+
+
+def test_a_long_file_may_end_in_totals_and_remarks(read):
+    table = read(f"{LONG}  \n,,\nTotal,1124624.75,\nSource: the bank\n")
+    assert_frame_equal(table.frame, read(LONG).frame)
+    assert "'Total', 'Source: the bank'" in table.notes[0]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.xlsx"])
+def test_only_the_needed_columns_are_read(tmp_path, name):
+    frame = pd.DataFrame({"a": ["1", "2", "ask"], "b": [4, 5, 7], "c": list("xyz")})
+    write = {"csv": frame.to_csv, "parquet": frame.to_parquet, "xlsx": frame.to_excel}
+    write[name[2:]](tmp_path / name, index=False)
+    cells = read_cells(tmp_path / name, Spelling(), lambda names: Needs(["b"]))
+    assert (cells.names, list(cells.frame)) == (["a", "b", "c"], ["b"])
+    assert typed_table(cells, Spelling()).frame.to_dict("list") == {"b": [4, 5, 7]}
 
 
 def test_notes_tell_what_was_set_aside(read):
@@ -174,6 +345,16 @@ def test_notes_tell_what_was_set_aside(read):
     assert "paid" not in table.frame
     named = [note.partition(": ")[2] for note in table.notes]
     assert named == ["'Loans'.", "'paid'.", "'code'.", "'n/a'."]
+
+
+def test_notes_tell_what_was_understood(read):
+    rows = ["a;b;c;d", *["1,5;$3;9:30;Oslo"] * 5, "2;$4;10:00;oslo"]
+    assert read("\n".join(rows)).notes == [
+        "In column 'd', read 'oslo' as the more common 'Oslo'; --text keeps them apart.",
+        "Read with a comma as the decimal mark: 'a'.",
+        "Read as numbers, without their '$': 'b'.",
+        "Read as times, in hours: 'c'.",
+    ]
 
 
 def test_ids_keep_every_digit(tmp_path):
@@ -221,10 +402,11 @@ def test_a_workbook_mixes_typed_cells_and_text(tmp_path):
         [None, 345, "Orléans", "#N/A", "2023-12-05", "TRUE"],
         [None, 678, None, 18000, None, False],
     ]
-    path = workbook(tmp_path / "t.XLSX", Notes=[["See the next sheet"]], Data=rows)
+    path = workbook(tmp_path / "t.XLSX", Empty=[], Notes=[["See"], ["the next sheet"]], Data=rows)
+    assert_clean(read_table(path, Spelling()).frame)
     assert_clean(read_table(path, Spelling(sheet="data", decimal=",")).frame)
     with pytest.raises(ValueError, match=r"(?s)one column.*'Notes'.*--sheet"):
-        read_table(path, Spelling())
+        read_table(path, Spelling(sheet="Notes"))
     with pytest.raises(ValueError, match="Did you mean 'Data'"):
         read_table(path, Spelling(sheet="Date"))
 

@@ -1,26 +1,31 @@
-"""Get the cells of delimited text and of Parquet files, through DuckDB."""
+"""Get the cells of delimited text and of Parquet files.
+
+DuckDB reads Parquet and finds the dialect of a text. pandas splits the text, as it is faster.
+"""
 
 import base64
 import glob
 import io
-import shutil
+import re
 import struct
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import duckdb
+import numpy as np
 import pandas as pd
 
 from proximum import runtime
-from proximum.cli.request import Spelling
 from proximum.cli.terminal import CommandRefusal
 from proximum.reporting.library_messages import reason_of
 
 _PARQUET = "read_parquet(?, hive_partitioning = false)"
+_CELLS_PER_PIECE = 500_000
+END = "\x04"  # the cell that follows each line in the copy of a text
 _READ_AS_TEXT = ("decimal", "blob", "list", "array", "struct", "map")
 
 # The positions of the members that lead to a time zone, from Arrow's Message.fbs and Schema.fbs.
@@ -40,11 +45,15 @@ def _query(sql: str, *parameters: object) -> pd.DataFrame:
 
     def fetch() -> pd.DataFrame:
         with database() as db:
-            db.execute(sql, parameters)
-            pieces = [db.fetch_df_chunk(2)]
-            while len(piece := db.fetch_df_chunk(2)):
-                pieces.append(piece)
-        return pd.concat(pieces, ignore_index=True)
+            names = [column[0] for column in db.execute(sql, parameters).description]
+            n_vectors = 1 + _CELLS_PER_PIECE // (len(names) * duckdb.__standard_vector_size__)
+            pieces: list[list[pd.Series]] = [[] for _ in names]
+            while len(piece := db.fetch_df_chunk(n_vectors)) or not pieces[0]:
+                for kept, (_, column) in zip(pieces, piece.items(), strict=True):
+                    kept.append(_compact(column))
+        # Each column's pieces are let go as soon as they are joined.
+        joined = {name: pd.concat(pieces.pop(0), ignore_index=True) for name in names}
+        return pd.DataFrame(joined, copy=False)
 
     try:
         return runtime.interruptible(fetch)
@@ -52,56 +61,140 @@ def _query(sql: str, *parameters: object) -> pd.DataFrame:
         raise MemoryError from None
 
 
-@contextmanager
-def opened_text(path: Path, spelling: Spelling) -> Iterator[TextIO]:
-    """Yield the file as text, and refuse it if it proves to be in another encoding."""
-    try:
-        with path.open(encoding=spelling.encoding) as file:
-            yield file
-    except UnicodeError as error:
-        raise CommandRefusal(
-            f"{path} is not {spelling.encoding} text ({getattr(error, 'reason', error)}).",
-            "Name its encoding, such as --encoding cp1252 or --encoding utf-16.",
-        ) from None
+def _compact(column: pd.Series) -> pd.Series:
+    """A copy that holds nothing else in memory, and each distinct text once."""
+    if column.dtype != object and not isinstance(column.dtype, pd.StringDtype):
+        return column.copy()
+    codes, distinct = pd.factorize(column)
+    return pd.Series(np.append(distinct.to_numpy(object), None)[codes], dtype=object)
 
 
-def read_delimited(path: Path, spelling: Spelling, head: str | None = None) -> pd.DataFrame:
-    """Every line of the file, or of its `head` if that is given, as cells of text.
+class Dialect(NamedTuple):
+    """How the lines of a text are split into cells."""
 
-    The header is among them. DuckDB finds the delimiter, and may drop nothing.
+    delimiter: str
+    width: int  # of the longest of the first rows
+    escape: str | None  # of a quote in quotes, unless that is doubled
+    pads_quotes: bool
+
+    @property
+    def separator(self) -> str:
+        """The delimiter in the copy. pandas is fast only with one of a single byte."""
+        return self.delimiter if len(self.delimiter.encode()) == 1 else "\x1f"
+
+    def marked(self, lines: str) -> str:
+        """The lines for the copy, each with a last cell that shows where it ends.
+
+        pandas pads a short line, and may cut a long one, without a word.
+        """
+        lines = lines.replace(self.delimiter, self.separator)
+        return lines.replace("\n", f"{self.separator}{END}\n")
+
+    def unmarked(self, column: pd.Series) -> pd.Series:
+        """A column of the copy with the text of the file, whose quotes may hold line ends."""
+        column = column.str.replace(f"{self.separator}{END}\n", "\n", regex=False)
+        return column.str.replace(self.separator, self.delimiter, regex=False)
+
+    def header(self) -> str:
+        """The first line of the copy, which numbers the columns."""
+        return self.separator.join(map(str, range(self.width + 1))) + "\n"
+
+    def parse(self, copy: Path | TextIO, **options: Any) -> Any:
+        options = {"usecols": range(self.width + 1), "dtype": str} | options
+        return pd.read_csv(
+            copy,
+            sep=self.separator,
+            escapechar=self.escape,
+            skipinitialspace=self.pads_quotes,
+            header=0,
+            names=range(self.width + 1),
+            index_col=False,
+            keep_default_na=False,
+            **options,
+        )
+
+
+def dialect_of(head: str, delimiter: str | None, scratch: Path) -> Dialect:
+    """The dialect that DuckDB's sniffer finds in the first lines of a text."""
+    outside_quotes = re.sub(r'"(?:\\.|[^"])*+"', '"', head)
+    if delimiter is None and " " in outside_quotes and not re.search(r"[,;\t|]", outside_quotes):
+        delimiter = " "  # R's write.table, which the sniffer does not try
+    if delimiter is None:
+        # It prefers what gives most columns, which commas in the cells would otherwise do.
+        head = "\n".join(map(_without_inner_commas, head.split("\n")))
+    scratch.write_text(head, "utf-8", newline="\n")
+    sql = f"""SELECT Delimiter, len(Columns), Escape FROM sniff_csv(?, all_varchar = true,
+        header = false, comment = '', quote = '"', null_padding = true, parallel = false
+        {", delim = ?" if delimiter else ""})"""
+    found = _query(sql, glob.escape(str(scratch)), *([delimiter] if delimiter else []))
+    sniffed, width, escape = found.iloc[0]
+    delimiter = delimiter or sniffed
+    pads_quotes = f'{delimiter} "' in outside_quotes
+    return Dialect(delimiter, int(width), escape if escape == "\\" else None, pads_quotes)
+
+
+def _without_inner_commas(line: str) -> str:
+    """A line without the commas that lie inside cells, if tabs or semicolons part those."""
+    if "\t" in line:
+        return line.replace(",", "")
+    return re.sub(r"(?<=\d),(?=\d+ ?[^\w,]?(;|$))", "", line) if ";" in line else line
+
+
+def read_grid(head: str, dialect: Dialect) -> pd.DataFrame:
+    """Every row of the text as cells. A short one is padded with None."""
+    return _as_grid(dialect.parse(io.StringIO(dialect.header() + dialect.marked(head))), dialect)
+
+
+def _as_grid(rows: pd.DataFrame, dialect: Dialect) -> pd.DataFrame:
+    """The file's cells in some rows of the copy."""
+    grid = rows.to_numpy(object, copy=True)
+    is_beyond = np.logical_or.accumulate(grid == END, axis=1)
+    grid[~is_beyond[:, -1] & (grid[:, -1] == ""), -1] = "..."  # the line goes on
+    grid[:] = dialect.unmarked(pd.Series(grid.ravel())).to_numpy(object).reshape(grid.shape)
+    grid[is_beyond] = None
+    return pd.DataFrame(grid, rows.index, dtype=object)
+
+
+def read_rows(copy: Path, dialect: Dialect, positions: pd.Index) -> pd.DataFrame:
+    """All the cells of some rows of the copy."""
+
+    def read() -> pd.DataFrame:
+        with dialect.parse(copy, chunksize=1 + _CELLS_PER_PIECE // dialect.width) as pieces:
+            return pd.concat([piece[piece.index.isin(positions)] for piece in pieces])
+
+    return _as_grid(runtime.interruptible(read), dialect)
+
+
+def read_delimited(
+    copy: Path,
+    dialect: Dialect,
+    texts: Collection[int],
+    inferred: Mapping[int, Collection[str]],
+    mark: str | None,
+    length: int,
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Some columns of the copy, and which rows have not `length` cells.
+
+    pandas types the `inferred` columns, which is its fast way. Each has its texts for missing.
     """
-    options: dict[str, object] = {
-        "all_varchar": True,
-        "header": False,
-        "comment": "",
-        "quote": '"',
-        "escape": '"',
-        "null_padding": True,  # else all that precedes a line with a cell too many is skipped
-        "nullstr": "\n",  # no unquoted cell is this, so only padding is null
-        "allow_quoted_nulls": False,
-        "parallel": False,  # padding and line breaks inside quotes need it
-        "sample_size": -1,
+    gaps = {at: list(markers) for at, markers in inferred.items()} | {length: [END]}
+    columns = sorted({*texts, *gaps})
+    options = {
+        "dtype": dict.fromkeys(texts, str) or None,
+        "na_values": gaps,
+        "decimal": mark or END,  # without a mark, only whole numbers have one reading
     }
-    if spelling.skip_rows or not spelling.delimiter:
-        # Then the header decides the delimiter, which decimal commas would otherwise win.
-        options["skip"] = spelling.skip_rows or 0
-    if spelling.delimiter:
-        options["delim"] = spelling.delimiter.replace("\\t", "\t")
-    sql = f"FROM read_csv(?, {', '.join(f'{name} = ?' for name in options)})"
-    source = opened_text(path, spelling) if head is None else io.StringIO(head)
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "table.csv")  # DuckDB wants UTF-8 and one kind of line end
-        with source as text, copy.open("w", encoding="utf-8", newline="\n") as draft:
-            shutil.copyfileobj(text, draft)
-        try:
-            grid = _query(sql, str(copy), *options.values())
-        except duckdb.Error as error:
-            raise CommandRefusal(
-                f"{path} could not be split into columns "
-                f"({reason_of(error).replace(str(copy), str(path))}).",
-                "Look for an open quote or a cell too many, or give --delimiter or --skip-rows.",
-            ) from None
-    return pd.DataFrame({name: column.astype(object) for name, column in grid.items()}, copy=False)
+
+    def read() -> pd.DataFrame:
+        # Only without a choice of columns does pandas use threads, and stop at a long line.
+        if len(columns) > dialect.width:
+            with suppress(pd.errors.ParserError):
+                return dialect.parse(copy, **options, usecols=None)
+        return dialect.parse(copy, **options, usecols=columns)
+
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        frame = runtime.interruptible(read)
+    return frame, frame.pop(length).notna()
 
 
 def _query_parquet(sql: str, path: Path) -> pd.DataFrame:
@@ -132,28 +225,30 @@ def count_parquet_rows(path: Path) -> int:
     return int(_query_parquet("SELECT num_rows FROM parquet_file_metadata(?)", path).iloc[0, 0])
 
 
-def read_parquet(path: Path) -> pd.DataFrame:
-    """The table with the file's own names, every digit of its decimals, and times in their zone."""
-    described = _query_parquet(f"DESCRIBE FROM {_PARQUET}", path)
-    types = [duckdb.sqltype(name).id for name in described["column_type"]]
+def read_parquet(path: Path, positions: Sequence[int] | None = None) -> pd.DataFrame:
+    """The columns with the file's own names, every digit of decimals, and times in their zone."""
+    names = parquet_names(path)
+    described = _query_parquet(f"DESCRIBE FROM {_PARQUET}", path)["column_type"]
+    types = {at: duckdb.sqltype(described[at]).id for at in positions or range(len(names))}
     selected = [
-        f"CAST(#{number} AS VARCHAR)" if kind in _READ_AS_TEXT else f"#{number}"
-        for number, kind in enumerate(types, 1)
+        f"CAST(#{at + 1} AS VARCHAR) AS v{at}" if kind in _READ_AS_TEXT else f"#{at + 1} AS v{at}"
+        for at, kind in types.items()
     ]
     frame = _query_parquet(f"SELECT {', '.join(selected)} FROM {_PARQUET}", path)
-    for position, kind in enumerate(types):
-        column = frame.iloc[:, position]
+    for at, kind in types.items():
+        column = frame[f"v{at}"]
         if kind == "decimal":
-            frame.isetitem(position, column.astype(object).map(Decimal, na_action="ignore"))
+            frame[f"v{at}"] = column.map(Decimal, na_action="ignore")
         elif isinstance(column.dtype, pd.DatetimeTZDtype):
-            frame.isetitem(position, column.dt.tz_convert(_time_zone(path, position)))
-    return frame.set_axis(parquet_names(path), axis=1)
+            frame[f"v{at}"] = column.dt.tz_convert(_time_zone(path, at))
+    frame.columns = [names[at] for at in types]
+    return frame
 
 
 def _time_zone(path: Path, position: int) -> str:
     """The zone of a column of times. Parquet holds UTC, and the zone is in Arrow's schema."""
     stored = _query_parquet(
-        "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'", path
+        "SELECT decode(value) FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'", path
     )
     if stored.empty:
         return "UTC"

@@ -5,42 +5,65 @@ numbers or dates is refused: as text it would be fitted as so many unrelated cat
 """
 
 import re
+import string
 import unicodedata
 import warnings
-from collections.abc import Callable, Collection
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_numeric_dtype
+from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from proximum.cli.names import fold
+from proximum.cli import written_numbers
+from proximum.cli.names import fold, listed
 from proximum.cli.request import Spelling
 from proximum.cli.terminal import CommandRefusal
-from proximum.types import Floats
+from proximum.types import Floats, Mask
 
 MISSING = {"na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "#n/a", "#null!", "#div/0!"}
 MISSING |= {"#value!", "#ref!", "#name?", "#num!"}
 # Among words these may be answers; among numbers or dates they cannot.
 NO_VALUE = MISSING | {"-", "--", "–", "—", ".", "..", "?", "none", "nil", "missing", "unknown"}
 
-_CODE = re.compile(r"0\d+")
+WITH_COMMAS = "with a comma as the decimal mark"
+
+_PADDED = re.compile(r"0\d+")
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.I)
-_FIGURE = r"[-+−(]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?[-)]?"
-_LIKE_NUMBER = re.compile(_FIGURE, re.I)
-_WITH_UNIT = re.compile(rf"(\W{{1,3}}|[a-z]{{1,3}}\W?\s|[a-z]{{1,2}}\$)?{_FIGURE}\D{{0,12}}", re.I)
+# A, XY, 12b, 3+ and PC 17599, but neither a word nor 12 kg nor 5k.
+_CODE = re.compile(r"[A-Z]{1,2}|\d+[a-jl-z+]|(?!\d+[KM]$)(?=.*\d)[A-Z\d][^a-z]*|[A-Z]\S*[ /]\S*\d+")
 _LIKE_DATE = re.compile(
-    r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d{4}-(0[1-9]|1[0-2])|\d\d?:\d\d(:[\d.]+)?"
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d{4}-(0[1-9]|1[0-2])"
     r"|(\d\d?[-. ]+[^\W\d]{3,9}[-., ]+|[^\W\d]{3,9}\.? \d\d?,? )(\d\d){1,2})([T ,].*)?"
 )
+_CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?", re.I)
 _UTC_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?([-+]\d\d(?::?\d\d)?|Z|UTC)$")
-_THOUSANDS_OR_DECIMALS = re.compile(r"[-+−]?[1-9]\d{0,2}\.\d{3}")
-# A comma or a point separates thousands only once the user has said which marks decimals.
-_THOUSANDS_MARK = {".": ",", ",": ".", None: ""}
 _FEW = 12  # so few distinct values make sound categories, even "36 months" and "60 months"
+_FEW_CODES = 30  # distinct values, among which even one code shows that the digits are codes too
+_RARE = 5  # a spelling is a slip if the usual one is so many times as common
+_SAMPLE = 500  # values that tell what a column resembles
+
+
+@dataclass
+class Reading:
+    """What is known about how a table spells its cells, and what has been understood of them."""
+
+    spelling: Spelling
+    decimal: str | None = None  # the mark that the table's own numbers prove
+    notes: list[str] = field(default_factory=list)
+    understood: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    gaps: set[str] = field(default_factory=set)  # the texts that were read as missing
+
+    def summary(self) -> list[str]:
+        """The notes, with one for all the columns that were understood in the same way."""
+        shared = [f"Read {how}: {listed(names)}." for how, names in self.understood.items()]
+        gaps = sorted(self.gaps - {""})
+        return [*self.notes, *shared, *([f"Read as missing: {listed(gaps)}."] if gaps else [])]
 
 
 def as_text(cell: Any) -> str:
@@ -59,75 +82,157 @@ def as_number(text: str, spelling: Spelling) -> Decimal | None:
     return Decimal(text) if _PLAIN_NUMBER.fullmatch(text) else None
 
 
-def texts(cells: pd.Series, spelling: Spelling) -> pd.Series:
+def is_value(text: str) -> bool:
+    """Whether the text is a number, a date or a time, and so no word."""
+    return bool(
+        written_numbers.is_number(text) or _LIKE_DATE.fullmatch(text) or _CLOCK.fullmatch(text)
+    )
+
+
+def values_among(cells: Iterable[Any]) -> list[str]:
+    """The texts of the cells, without those that say "no value"."""
+    found = (as_text(cell) for cell in cells if not pd.isna(cell))
+    return [text for text in found if text and text.lower() not in NO_VALUE]
+
+
+def proven_mark(rows: pd.DataFrame) -> str | None:
+    """The decimal mark, if some columns of text are numbers only with it, and none with another."""
+    proven: set[str] = set()
+    for _, column in rows.items():
+        found = [cell for cell in column.unique() if isinstance(cell, str)]
+        may_tell = set(written_numbers.MARKS).intersection("".join(found)) - proven
+        if may_tell and (written := values_among(found)) and written_numbers.is_number(written[0]):
+            marks = written_numbers.Column(written).marks()
+            proven.update(marks if len(marks) == 1 else ())
+    return proven.pop() if len(proven) == 1 else None
+
+
+class _Distinct:
+    """A column as its distinct cells, so that each is looked at once."""
+
+    def __init__(self, cells: pd.Series, missing: Collection[str]) -> None:
+        self.name, self.index = cells.name, cells.index
+        first = cells.iloc[:_SAMPLE]
+        if len(cells) > _SAMPLE and first.is_unique and not cells.hasnans:  # it would gain nothing
+            self.codes, self.cells = np.arange(len(cells)), cells.to_numpy(object)
+        else:
+            self.codes, found = pd.factorize(cells)
+            self.cells = found.to_numpy(object)
+        self.texts = _as_texts(self.cells)
+        gaps = {"", *map(as_text, missing)}
+        lengths = np.fromiter(map(len, self.texts), int, len(self.texts))
+        short = np.flatnonzero(lengths <= max(map(len, NO_VALUE | gaps)))
+        # The cells that may say "missing": always, which is None, or as this marker.
+        self.markers = {
+            at: None if text in gaps else text.lower()
+            for at, text in zip(short.tolist(), self.texts[short], strict=True)
+            if text in gaps or text.lower() in NO_VALUE
+        }
+
+    def without(self, markers: Collection[str]) -> Mask:
+        """Which cells are neither empty, nor of --missing, nor such markers."""
+        kept = np.ones(len(self.texts), bool)
+        kept[[at for at, text in self.markers.items() if text is None or text in markers]] = False
+        return kept
+
+    def by_row(self, kept: Mask, meanings: Any) -> pd.Series:
+        """The column with these meanings for the kept cells, and missing elsewhere."""
+        places = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
+        values = pd.api.extensions.take(meanings, places[self.codes], allow_fill=True)
+        return pd.Series(values, self.index, values.dtype, self.name, copy=False)
+
+    def as_words(self, kept: Mask) -> pd.Series:
+        words = np.append(np.where(kept, self.texts, np.nan), np.nan)
+        return pd.Series(words[self.codes], self.index, object, self.name, copy=False)
+
+
+def _as_texts(cells: NDArray[np.object_]) -> NDArray[np.object_]:
+    """`as_text` of each cell, which for a million plain words takes only one look at them all."""
+    with suppress(TypeError):  # from a cell that is no text
+        joined = "".join(cells)
+        if joined.isascii() and not any(space in joined for space in string.whitespace):
+            return cells
+    return np.fromiter(map(as_text, cells), object, len(cells))
+
+
+def texts(cells: pd.Series, reading: Reading) -> pd.Series:
     """The cells as text without padding. Only empty ones and those of --missing are missing."""
-    text = cells.astype(object).map(as_text, na_action="ignore").astype(object)
-    return text.mask(text.isin(["", *map(as_text, spelling.missing)]))
+    column = _Distinct(cells, reading.spelling.missing)
+    kept = column.without(())
+    reading.gaps.update(column.texts[~kept])
+    return column.as_words(kept)
 
 
-def typed(cells: pd.Series, spelling: Spelling, notes: list[str]) -> pd.Series:
-    """The column as numbers, dates, truth values or text. `notes` learns of shifted times."""
+def typed(cells: pd.Series, reading: Reading, *, for_model: bool = False) -> pd.Series:
+    """The column as numbers, dates, truth values or text.
+
+    One `for_model`, a saved one, gets no meaning that the model may not share.
+    """
+    spelling = reading.spelling
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
         cells = cells.dt.tz_localize(None)  # the clock of the column's own zone
-    text = texts(cells, spelling)
-    stored = cells[text.notna()].infer_objects()
-    if is_numeric_dtype(stored) and infer_dtype(stored) != "boolean":
-        return _checked_numbers(stored.reindex(cells.index), text, spelling)
-    if spelling.decimal == ",":  # a workbook's true numbers, among numbers typed as text
-        is_number = cells.map(lambda cell: not isinstance(cell, str) and hasattr(cell, "real"))
-        with_commas = text.map(lambda number: number.replace(".", ","), na_action="ignore")
-        text = text.mask(is_number, with_commas)
-    distinct = list(text.dropna().unique())
-    values = [value for value in distinct if value.lower() not in NO_VALUE]
-
-    def by_row(meanings: Any) -> pd.Series:
-        return pd.Series(meanings, values).reindex(text).set_axis(text.index)
-
-    if values:
-        if all(value.lower() in ("true", "false") for value in values):
-            return by_row(pd.array([value.lower() == "true" for value in values], "boolean"))
-        if (dates := _dates(values, text, spelling)) is not None:
-            return by_row(_on_the_clock(dates, values, str(cells.name), notes))
-        if (numbers := _numbers(values, text, spelling)) is not None:
-            return _checked_numbers(by_row(numbers), text, spelling)
-    words = text.mask(text.isin([value for value in distinct if value.lower() in MISSING]))
-    _check_one_spelling(words)
-    return words
+    if cells.dtype.kind in "iuf":
+        return _checked_numbers(cells, reading)
+    if cells.dtype.kind == "M" and not spelling.missing:
+        return cells
+    column = _Distinct(cells, spelling.missing)
+    kept = column.without(NO_VALUE)
+    meanings = _meanings(column, kept, reading, for_model) if kept.any() else None
+    if meanings is None:
+        kept = column.without(MISSING)
+        if not for_model:
+            _spell_alike(column, kept, reading)
+        result = column.as_words(kept)
+    else:
+        result = column.by_row(kept, meanings)
+        if result.dtype.kind == "f":
+            result = _checked_numbers(result, reading)
+    reading.gaps.update(column.texts[~kept])
+    return result
 
 
-def typed_labels(cells: pd.Series, spelling: Spelling, known: Collection[object]) -> pd.Series:
+def _meanings(column: _Distinct, kept: Mask, reading: Reading, for_model: bool) -> Any:
+    """The truth value, date or number that each kept cell means, or None if they are words."""
+    values = column.texts[kept].tolist()
+    if all(value.lower() in ("true", "false") for value in values):
+        return pd.array([value.lower() == "true" for value in values], "boolean")
+    if (dates := _dates(values, column, reading.spelling)) is not None:
+        return _on_the_clock(dates, values, str(column.name), reading).to_numpy()
+    if _mostly(_CLOCK.fullmatch, values):
+        return None if for_model else _hours(values, column, reading)
+    if not _mostly(written_numbers.is_number, values):
+        return None
+    figures = [
+        _without_mark(cell) or text for cell, text in zip(column.cells[kept], values, strict=True)
+    ]
+    return _numbers(values, written_numbers.Column(figures), column, reading, for_model)
+
+
+def _without_mark(cell: Any) -> str | None:
+    """A fraction that a file stores as a number, spelled so that no decimal mark matters."""
+    if not isinstance(cell, float | Decimal) or "." not in as_text(cell):
+        return None
+    is_negative, digits, exponent = Decimal(str(cell)).as_tuple()
+    return f"{'-' * is_negative}{''.join(map(str, digits))}e{exponent}"
+
+
+def typed_labels(cells: pd.Series, reading: Reading, known: Collection[object]) -> pd.Series:
     """A column that a model reads as labels, for showing. The model has settled all doubt."""
     words = {as_text(label) for label in known if isinstance(label, str)} - {""}
     if not words:
         with suppress(CommandRefusal):
-            column = typed(cells, spelling, [])
-            if column.dtype.kind in "fb":
-                return column
-    text = texts(cells, Spelling())
-    markers = set(map(as_text, spelling.missing))
-    strays = [value for value in text.dropna().unique() if value not in words]
-    return text.mask(text.isin([s for s in strays if s in markers or s.lower() in MISSING]))
+            trial = Reading(reading.spelling, reading.decimal)
+            result = typed(cells, trial, for_model=True)
+            if result.dtype.kind in "fb":
+                reading.gaps |= trial.gaps
+                return result
+    column = _Distinct(cells, reading.spelling.missing)
+    kept = column.without(MISSING) | np.array([text in words for text in column.texts], bool)
+    reading.gaps.update(column.texts[~kept])
+    return column.as_words(kept)
 
 
-def check_points(cells: pd.DataFrame) -> None:
-    """Refuse a table in which every point could as well separate thousands."""
-    doubts = []
-    for name, column in cells.items():
-        for cell in column.dropna().unique():
-            if isinstance(cell, str) and "." in cell:
-                if _THOUSANDS_OR_DECIMALS.fullmatch(cell.strip()):
-                    doubts.append((name, cell.strip()))
-                elif re.fullmatch(r"[-+−]?\d*\.\d+(e[-+]?\d+)?", cell.strip(), re.I):
-                    return
-    if doubts:
-        name, cell = doubts[0]
-        raise CommandRefusal(
-            f"Column {name!r} holds {cell!r}, where the point could mark decimals or thousands.",
-            "Give '--decimal .' for decimals or '--decimal ,' for thousands.",
-        )
-
-
-def _dates(values: list[str], text: pd.Series, spelling: Spelling) -> pd.DatetimeIndex | None:
+def _dates(values: list[str], column: _Distinct, spelling: Spelling) -> pd.DatetimeIndex | None:
     """The time of each value, in UTC where it has an offset; None if these are no dates."""
 
     def read(form: str) -> pd.DatetimeIndex:
@@ -151,11 +256,11 @@ def _dates(values: list[str], text: pd.Series, spelling: Spelling) -> pd.Datetim
     dates = readings.pop(best)
     if dates.hasnans:
         stray = values[dates.isna().argmax()]
-        raise _stray(text, stray, "looks like dates", "--date-format '%d/%m/%y'")
+        raise _stray(column, stray, "looks like dates", "--date-format '%d/%m/%y'")
     for form, other in readings.items():
         if not other.hasnans and (differs := dates != other).any():
             raise CommandRefusal(
-                f"Column {text.name!r} holds {values[differs.argmax()]!r}, where day and month "
+                f"Column {column.name!r} holds {values[differs.argmax()]!r}, where day and month "
                 "could be either way round.",
                 f"Give --date-format '{best}' or --date-format '{form}'.",
             )
@@ -169,85 +274,184 @@ def utc_offset(text: str) -> str | None:
 
 
 def _on_the_clock(
-    utc: pd.DatetimeIndex, values: list[str], name: str, notes: list[str]
+    utc: pd.DatetimeIndex, values: list[str], name: str, reading: Reading
 ) -> pd.DatetimeIndex:
     """The times as they are written, unless their offsets differ and only UTC keeps their order."""
     offsets = set(map(utc_offset, values))
     if len(offsets) > 1:
-        notes.append(f"Column {name!r} has several offsets from UTC, so its times are in UTC.")
+        reading.notes.append(
+            f"Column {name!r} has several offsets from UTC, so its times are in UTC."
+        )
     elif offset := offsets.pop():
         return utc + pd.Timestamp(f"2000-01-01 00:00 {offset}").utcoffset()
     return utc
 
 
-def _numbers(values: list[str], text: pd.Series, spelling: Spelling) -> Floats | None:
-    """The number that each value spells, or None if these are no numbers."""
-    padded = next(filter(_CODE.fullmatch, values), None)
-    if padded and text.name not in spelling.number and all(map(str.isdigit, values)):
-        if len(values) <= _FEW:
+def _hours(values: list[str], column: _Distinct, reading: Reading) -> Floats:
+    """Times of day as hours from midnight."""
+    hours, lengths = [], set()
+    for value in values:
+        if not (clock := _CLOCK.fullmatch(value)):
+            raise _stray(column, value, "looks like times", _if_missing(value))
+        hour = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
+        hours.append(hour + int(clock[2]) / 60 + float(clock[3] or 0) / 3600)
+        lengths.add(clock[3] is None)
+    if len(lengths) > 1 and max(hours) > 24:  # 59:30 beside 1:02:10 is minutes and seconds
+        raise _stray(column, values[np.argmax(hours)], "looks like times of day", None)
+    reading.understood["as times, in hours"].append(str(column.name))
+    return np.array(hours)
+
+
+def _numbers(
+    values: list[str],
+    numbers: written_numbers.Column,
+    column: _Distinct,
+    reading: Reading,
+    for_model: bool,
+) -> Floats | None:
+    """The number that each value spells, or None if these are labels that resemble numbers."""
+    name, spelling, unit = str(column.name), reading.spelling, numbers.unit
+    is_declared = name in spelling.number
+    if not is_declared and len(values) <= _FEW:
+        is_amount = unit == "%" or written_numbers.is_currency(unit)
+        if (unit and (for_model or not is_amount)) or all(text[0] == "(" for text in values):
             return None
-        raise CommandRefusal(
-            f"Column {text.name!r} holds {padded!r}, which could be a code or a padded number.",
-            f"Give --text {text.name!r} (or --id) for codes, or --number {text.name!r}.",
-        )
-    point = spelling.decimal or "."
-    gap = re.compile(rf"[\s'’{_THOUSANDS_MARK[spelling.decimal]}]")
-    whole = rf"(\d+|[1-9]\d{{0,2}}({gap.pattern}\d{{3}})+)"
-    number = re.compile(
-        rf"[-+−]?(({whole}([{point}]\d*)?|[{point}]\d+)(e[-+]?\d+)?|inf|infinity)", re.I
-    )
-    strays = [value for value in values if not number.fullmatch(value)]
-    if not strays:
-        plain = [gap.sub("", value).replace(point, ".").replace("−", "-") for value in values]
-        return np.array([float(value) for value in plain])
-    has_units = len(values) > _FEW and _mostly(_WITH_UNIT.fullmatch, values)
-    if not has_units and not _mostly(_LIKE_NUMBER.fullmatch, values):
+    padded = next(filter(_PADDED.fullmatch, values), None)
+    if padded and not is_declared and all(map(str.isdigit, values)):
+        if len(values) > _FEW:
+            raise CommandRefusal(
+                f"Column {name!r} holds {padded!r}, which could be a code or a padded number.",
+                f"Give --text {name!r} (or --id) for codes, or --number {name!r}.",
+            )
+        reading.understood["as labels, not numbers, for their leading zeros"].append(name)
         return None
-    option = None
-    if re.fullmatch(r"[-+−]?[\d\s.,]*[.,][\d\s.,]*", strays[0]):
-        option = "'--decimal ,' for 1.234,5 or '--decimal .' for 1,234.5"
-    elif len(strays) <= 3:
-        option = f"--missing {strays[0][:60]!r} if that means no value"
-    raise _stray(text, strays[0], "looks like numbers", option)
+
+    allowed = [spelling.decimal] if spelling.decimal else written_numbers.MARKS
+    marks = [mark for mark in numbers.marks() if mark in allowed]
+    if not marks:
+        strays = [values[at] for at in min(map(numbers.strays, allowed), key=len)]
+        if not is_declared and _are_codes(strays, len(values)):
+            reading.understood["as labels, since they mix digits and letters"].append(name)
+            return None
+        if len(values) <= _FEW and not _mostly(_is_bare_number, values):
+            return None  # such as "6 months" and "1 year"
+        option = _if_missing(strays[0]) if len(strays) <= 3 else None
+        if re.fullmatch(r"[-+−]?[\d\s.,]*[.,][\d\s.,]*", strays[0]):
+            option = "'--decimal ,' for 1.234,5 or '--decimal .' for 1,234.5"
+        raise _stray(column, strays[0], "looks like numbers", option)
+
+    mark, marked = marks[0], numbers.with_a_mark()
+    if marked is not None:
+        if len(marks) > 1 and reading.decimal is None:
+            raise CommandRefusal(
+                f"Column {name!r} holds {values[marked]!r}, which could have decimals or "
+                "thousands.",
+                "Give the decimal mark, as '--decimal .' or '--decimal ,'.",
+            )
+        if len(marks) > 1:
+            mark = reading.decimal or mark
+        if mark == ",":
+            reading.understood[WITH_COMMAS].append(name)
+        elif any("," in value for value in values):
+            reading.understood["with commas for thousands"].append(name)
+    return _in_units(numbers.values(mark), unit, name, reading, for_model)
 
 
-def _checked_numbers(numbers: pd.Series, text: pd.Series, spelling: Spelling) -> pd.Series:
-    """Finite floats, missing wherever they equal a number of --missing, however it is written."""
-    numbers = numbers.astype(float).rename(text.name)
-    markers = [as_number(as_text(marker), spelling) for marker in spelling.missing]
-    numbers = numbers.mask(numbers.isin([float(each) for each in markers if each is not None]))
-    if (endless := np.isinf(numbers)).any():
-        value = text[endless].iloc[0]
-        option = f"--missing {value!r} if that means no value"
-        raise _stray(text, value, "needs finite numbers", option)
+def _is_bare_number(text: str) -> bool:
+    parts = written_numbers.taken_apart(text)
+    return parts is not None and not parts.unit
+
+
+def _are_codes(strays: list[str], n_values: int) -> bool:
+    """Whether the values that are no numbers show that the column is one of codes."""
+    n_codes = sum(1 for stray in strays if _CODE.fullmatch(stray) and not _is_bare_number(stray))
+    if n_values <= _FEW_CODES and n_codes == len(strays):
+        return True
+    return n_codes > 3 and 2 * n_codes >= len(strays)
+
+
+def _in_units(numbers: Floats, unit: str, name: str, reading: Reading, for_model: bool) -> Floats:
+    """The numbers that stood beside a unit."""
+    if unit == "%" and reading.spelling.percent == "fraction":
+        reading.understood["as fractions, 5% as 0.05"].append(name)
+        # Shifting the digits gives the very number that 0.036 spells, which dividing may not.
+        return np.array([float(Decimal(str(number)).scaleb(-2)) for number in numbers.tolist()])
+    if unit == "%" and for_model and reading.spelling.percent is None:
+        raise CommandRefusal(
+            f"Column {name!r} holds percentages, and the model may know 5% as 5 or as 0.05.",
+            "Give --percent points for 5 or --percent fraction for 0.05, or --text COL if the "
+            "model takes the text.",
+        )
+    if unit:
+        reading.understood[f"as numbers, without their {unit!r}"].append(name)
     return numbers
 
 
-def _check_one_spelling(words: pd.Series) -> None:
-    """Refuse categories of which two differ only in case, spacing or a final point."""
-    counts = words.value_counts()
-    if 2 * len(counts) > counts.sum() > _FEW:
+def _checked_numbers(numbers: pd.Series, reading: Reading) -> pd.Series:
+    """Finite floats, missing wherever they equal a number of --missing, however it is written."""
+    if numbers.dtype != float:
+        numbers = numbers.astype(float)
+    for marker in map(as_text, reading.spelling.missing):
+        is_endless = marker.lower().lstrip("+-") in ("inf", "infinity")
+        value = marker if is_endless else as_number(marker, reading.spelling)
+        if value is not None and (is_marker := numbers == float(value)).any():
+            numbers = numbers.mask(is_marker)
+            reading.gaps.add(marker)
+    if (endless := np.isinf(numbers)).any():
+        text = str(numbers[endless].iloc[0])
+        raise _stray(_Distinct(numbers, ()), text, "needs finite numbers", _if_missing(text))
+    return numbers
+
+
+def _spell_alike(column: _Distinct, kept: Mask, reading: Reading) -> None:
+    """Correct a category's slips of case, spacing or a final point. Rivals of like weight raise."""
+    n_rows = np.bincount(column.codes + 1, minlength=len(kept) + 1)[1:][kept]
+    if 2 * len(n_rows) > n_rows.sum() > _FEW:
         return  # names or free text, not categories
+    tally: Counter[str] = Counter()
+    for word, count in zip(column.texts[kept], n_rows.tolist(), strict=True):
+        tally[word] += count
+    counts = dict(tally.most_common())
     seen: dict[str, str] = {}
-    for word in counts.index:
-        usual = seen.setdefault(fold(word).rstrip("."), word)
-        if usual != word:
-            raise _stray(words, word, f"holds {usual[:60]!r}", None)
+    slips = {}
+    for word, count in counts.items():
+        usual = seen.setdefault(fold(word).rstrip(".\0") or word, word)
+        if usual == word:
+            continue
+        is_rare = _RARE * count <= counts[usual] or (count == 1 and counts[usual] > 2)
+        is_genotype = len(word) == 2 and word[0].lower() == word[1].lower()  # aa is rare beside AA
+        if word.split() == usual.split() or (is_rare and not is_genotype):
+            slips[word] = usual
+        elif len(counts) <= _FEW or counts[usual] >= _RARE:  # else both are specks among many
+            raise _stray(column, word, f"holds {usual[:60]!r}", None)
+    if slips:
+        column.texts = np.array([slips.get(word, word) for word in column.texts], object)
+        reading.notes.append(
+            f"In column {column.name!r}, read {listed(list(slips))} as the more common "
+            f"{listed(list(slips.values()))}; --text keeps them apart."
+        )
 
 
-def _mostly(test: Callable[[str], object], values: list[str]) -> bool:
-    """Whether at least half of the values pass the test."""
-    return 2 * sum(1 for value in values if test(value)) >= len(values)
+def _mostly(test: Callable[[str], object], values: Sequence[str]) -> bool:
+    """Whether at least half of the values pass the test, judging by an even sample of many."""
+    sample = values[:: 1 + len(values) // _SAMPLE]
+    return 2 * sum(1 for value in sample if test(value)) >= len(sample)
 
 
-def _stray(text: pd.Series, value: str, claim: str, option: str | None) -> CommandRefusal:
+def _if_missing(value: str) -> str:
+    return f"--missing {value[:60]!r} if that means no value"
+
+
+def _stray(column: _Distinct, value: str, claim: str, option: str | None) -> CommandRefusal:
     """The refusal of a value that does not go with its column. `option` may settle it."""
-    row = int((text == value).to_numpy().argmax()) + 1
+    row = int(np.append(column.texts == value, False)[column.codes].argmax()) + 1
     options = [option] if option else []
-    if row == len(text):
+    if row == len(column.codes):
         options.append("--skip-footer 1 if that row is no data")
-    options.append(f"--text {text.name!r} to take the cells as written or --ignore {text.name!r}")
+    options.append(
+        f"--text {column.name!r} to take the cells as written or --ignore {column.name!r}"
+    )
     return CommandRefusal(
-        f"Column {text.name!r} {claim}, but data row {row:,} has {value[:60]!r}.",
+        f"Column {column.name!r} {claim}, but data row {row:,} has {value[:60]!r}.",
         f"Correct the file, or give {', '.join(options)}.",
     )

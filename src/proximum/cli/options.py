@@ -22,14 +22,14 @@ class _Input(click.Path):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path = Path(value)
-        if not path.exists() and path.parent.is_dir():
+        if value != "-" and not path.exists() and path.parent.is_dir():
             close = nearest(path.name, [other.name for other in path.parent.iterdir()])
             if close:
                 self.fail(f"File {value!r} does not exist. Did you mean {close!r}?", param, ctx)
         return super().convert(value, param, ctx)
 
 
-INPUT = _Input(exists=True, dir_okay=False, path_type=Path)
+INPUT = _Input(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 
 
 def _encoding(ctx: click.Context, param: click.Parameter, name: str) -> str:
@@ -73,8 +73,9 @@ _STUDY = [
     click.option(
         "--model",
         type=INPUT,
-        help="A saved scikit-learn, XGBoost or LightGBM model, or an R .rds. A pickle or joblib "
-        "file runs code when opened: give only files that you trust. Default: fit 500 trees.",
+        help="A saved model of scikit-learn, XGBoost, LightGBM, CatBoost, ONNX or R. A pickle or "
+        "joblib file runs code when opened: give only files that you trust. "
+        "Default: fit 500 trees.",
     ),
     click.option(
         "--levels",
@@ -127,13 +128,19 @@ _SPELLING = [
         help="The decimal mark. The other then separates thousands.",
     ),
     click.option(
+        "--percent",
+        type=click.Choice(["points", "fraction"]),
+        help="Whether 5% is 5 or 0.05. Default: points, but a saved model's input needs a choice.",
+    ),
+    click.option(
         "--date-format", metavar="FORMAT", multiple=True, help="Such as %d/%m/%Y. Repeatable."
     ),
     click.option("--delimiter", metavar="CHAR", help=r"Such as ';' or '\t'. Default: detected."),
     click.option(
         "--encoding", metavar="NAME", default="utf-8", callback=_encoding, help="Default: utf-8."
     ),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook. Default: the first."),
+    click.option("--sheet", metavar="NAME", help="Default: the first that holds a table."),
+    click.option("--no-header", is_flag=True, help="There are no names: use V1, V2 and so on."),
     click.option(
         "--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above the header."
     ),

@@ -11,9 +11,11 @@ class Spelling:
     encoding: str = "utf-8"
     delimiter: str | None = None
     sheet: str | None = None
+    no_header: bool = False
     skip_rows: int | None = None
     skip_footer: int | None = None
     decimal: str | None = None
+    percent: str | None = None
     date_format: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()

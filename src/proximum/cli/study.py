@@ -13,9 +13,11 @@ from proximum.cli.model_input import SavedModel
 from proximum.cli.names import find
 from proximum.cli.new_rows import read_new_rows
 from proximum.cli.options import split_list
-from proximum.cli.read_table import Table, ignored_among, read_cells, typed_table
+from proximum.cli.read_table import ignored_among, read_cells, typed_table
 from proximum.cli.request import Request
+from proximum.cli.table import Needs, Table
 from proximum.cli.terminal import CommandRefusal, say
+from proximum.cli.text_files import least_size
 from proximum.core.display import counted
 from proximum.reporting import Forest, Study, is_label, kind_of
 from proximum.reporting.table_and_forests import FEWEST_TABLE_ROWS
@@ -60,16 +62,17 @@ def prepare(request: Request) -> Study:
             request, target=request.target or "diagnosis", audit=request.audit or ("worst texture",)
         )
     else:
-        if request.table.stat().st_size >= _LONG_FILE:
+        if least_size(request.table) >= _LONG_FILE:
             say(f"Reading {request.table}...", err=True)
         written = read_cells(
-            request.table, request.spelling, lambda names: _assign_roles(request, names, models)
+            request.table, request.spelling, lambda names: _needs(request, names, models)
         )
-    roles = _assign_roles(request, list(written.frame.columns), models)
-    table = typed_table(written, request.spelling, roles.id, _known_labels(models, roles))
+    roles = _assign_roles(request, written.names, models)
+    inputs = _inputs(models)
+    table = typed_table(written, request.spelling, roles.id, _known_labels(models, roles), inputs)
 
     frame, ids = table.frame, _ids(table.frame, roles.id)
-    cells = written.frame[list({name for model in models for name in model.columns})]
+    cells = written.frame[inputs]
     del written  # a large table takes several times more as text than as numbers
     if roles.target is not None:
         known = frame[roles.target].notna()
@@ -135,6 +138,22 @@ def _demonstration() -> Table:
     frame = data.data.assign(diagnosis=data.target_names[data.target].astype(object))
     note = "The data are Wolberg, Street and Mangasarian's, as scikit-learn ships them."
     return Table("Wisconsin breast cancer", frame, [note])
+
+
+def _inputs(models: list[SavedModel]) -> list[str]:
+    return list(dict.fromkeys(name for model in models for name in model.columns))
+
+
+def _needs(request: Request, header: list[str], models: list[SavedModel]) -> Needs:
+    """The columns that the options and the models need. The default forest may use any."""
+    roles = _assign_roles(request, header, models)
+    named = {roles.target, roles.id, *roles.audit, *_inputs(models)}
+    written = {roles.id, *_known_labels(models, roles)}
+    written.update(find(name, header, "--text") for name in request.spelling.text)
+    return Needs(
+        [name for name in header if request.model is None or name in named],
+        [name for name in header if name in written],
+    )
 
 
 def _assign_roles(request: Request, header: list[str], models: list[SavedModel]) -> Roles:

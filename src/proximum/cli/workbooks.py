@@ -3,6 +3,9 @@
 import posixpath
 import re
 import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +22,8 @@ from proximum.reporting.library_messages import reason_of
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _BYTES_PER_CELL = 25  # of a workbook once it is unpacked
+_FEWEST_ROWS = 6  # of a table that the command can use, with its header
+_DAMAGE = (python_calamine.CalamineError, ElementTree.ParseError, zipfile.BadZipFile, zlib.error)
 
 Corner = tuple[int, int]  # a row and a column, from 0
 
@@ -42,15 +47,21 @@ def count_cells(path: Path) -> int:
     """About how many cells the workbook holds, without reading them."""
     if not zipfile.is_zipfile(path):
         return path.stat().st_size // _BYTES_PER_CELL
-    with zipfile.ZipFile(path) as archive:
+    with _refusing_damage(path), zipfile.ZipFile(path) as archive:
         return sum(part.file_size for part in archive.infolist()) // _BYTES_PER_CELL
 
 
 def read_sheet(path: Path, spelling: Spelling) -> Sheet:
-    """The sheet that --sheet names, or the first."""
-    try:
+    """The sheet that --sheet names, or else the first that holds a table."""
+    with _refusing_damage(path):
         return runtime.interruptible(lambda: _read_sheet(path, spelling))
-    except (python_calamine.CalamineError, ElementTree.ParseError, zipfile.BadZipFile) as error:
+
+
+@contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
         raise CommandRefusal(
             f"{path} is not a workbook that can be read: {reason_of(error)}"
         ) from None
@@ -60,7 +71,7 @@ def _read_sheet(path: Path, spelling: Spelling) -> Sheet:
     tells_merges = path.suffix.lower() != ".ods"
     with path.open("rb") as file, python_calamine.load_workbook(file) as book:
         names = book.sheet_names
-        name = find(spelling.sheet or names[0], names, "--sheet", "sheet")
+        name = find(spelling.sheet or _first_table(book), names, "--sheet", "sheet")
         sheet = book.get_sheet_by_name(name, load_merged_cells=tells_merges)
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
         merges = sheet.merged_cell_ranges if tells_merges else _open_document_merges(path, name)
@@ -69,6 +80,26 @@ def _read_sheet(path: Path, spelling: Spelling) -> Sheet:
     first = spelling.skip_rows or 0
     _spread_merges(rows, merges, first)
     return Sheet(name, names, pd.DataFrame(rows[first:], dtype=object))
+
+
+def _first_table(book: python_calamine.CalamineWorkbook) -> str:
+    """The first sheet that is not empty, hidden or a page of notes. Else the most like a table."""
+
+    def likeness(entry: python_calamine.SheetMetadata) -> tuple[int, bool]:
+        if entry.typ != python_calamine.SheetTypeEnum.WorkSheet:
+            return 0, False
+        rows = book.get_sheet_by_name(entry.name, load_merged_cells=False).to_python(nrows=100)
+        n_wide = sum(sum(cell != "" for cell in row) > 1 for row in rows)
+        return min(n_wide, _FEWEST_ROWS), entry.visible == python_calamine.SheetVisibleEnum.Visible
+
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
+    seen = {}
+    for entry in book.sheets_metadata:
+        seen[entry.name] = likeness(entry)
+        if seen[entry.name] == (_FEWEST_ROWS, True):
+            break
+    return max(seen, key=seen.__getitem__)
 
 
 def _spread_merges(rows: list[list[Any]], merges: list[tuple[Corner, Corner]], first: int) -> None:
