@@ -63,6 +63,61 @@ def test_a_mismatch_is_an_error(ours, theirs, message):
         in_line(ours, theirs)
 
 
+def longer(ours, theirs):
+    """The values 0, 1, ... under the labels `theirs`, as a product with three rows sees them."""
+    values = pd.Series(np.arange(len(theirs)), theirs)
+    return (proximum.from_leaves([0, 1, 2], index=ours) @ values).tolist()
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        (list("abc"), list("cxab"), [2, 3, 0]),
+        ([4, 0, 2], range(6), [4, 0, 2]),
+        (list("aab"), list("bxya"), [3, 3, 0]),
+        (list("abc"), list("xabxc"), [1, 2, 4]),
+        ([(1, 1), (1, 2), (2, 1)], pd.Index([(2, 2), (2, 1), (1, 1), (1, 2)]), [2, 3, 1]),
+    ],
+)
+def test_further_rows_are_left_out(ours, theirs, expected):
+    assert longer(ours, theirs) == expected
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "message"),
+    [
+        (list("abc"), list("abxy"), r"covers 4 \(only in `prox`: \['c'\]"),
+        (list("abc"), list("abcc"), r"repeated: \['c'\]"),
+        (list("aab"), list("ab"), "covers 2"),
+        (None, range(4), "covers 4"),
+        (range(3), range(4), r"new numbering.*V\.loc\[range\(3\)\]"),
+    ],
+)
+def test_further_rows_need_labels_that_find_every_row(ours, theirs, message):
+    with pytest.raises(ValueError, match=message):
+        longer(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda prox, X, y: proximum.permanova(prox, "~ a", X, strata=y, rng=0).table,
+        lambda prox, X, y: proximum.permdisp(prox, y.astype("category"), rng=0).distances,
+        lambda prox, X, y: proximum.outliers(prox, y),
+        lambda prox, X, y: proximum.local_mean(prox, X.a),
+        lambda prox, X, y: proximum.segments(prox, X, k=3).describe(y),
+        lambda prox, X, y: proximum.contrast(prox, y == 1),
+        lambda prox, X, y: prox.subset(y == 1).to_numpy(),
+        lambda prox, X, y: proximum.cka(prox, proximum.from_leaves(X > 0)),
+    ],
+)
+def test_every_call_takes_the_whole_table(call):
+    model, X, y, _ = fitted()
+    rows = X.index[SHUFFLE * 2]
+    prox, y = proximum.as_proximity(model, X.loc[rows]), y.where(X.index.isin(rows), 7)
+    assert_array_equal(call(prox, X, y), call(prox, X.loc[rows], y[rows]))
+
+
 def test_proximities_are_aligned_with_the_first_that_has_labels():
     prox, P = case("oob")
     found, _ = on_same_rows({"a": P, "b": prox, "c": prox.subset(SHUFFLE)})

@@ -141,10 +141,25 @@ def test_out_of_bag_keeps_its_pvalue_but_symmetrized_gap_does_not():
     oob, gap = (as_proximity(model, X, kind=kind) for kind in ("oob", "gap"))
     assert pvalue(oob, y) > 0
     assert pvalue(proximum.sparsify(oob), y) > 0
+    assert pvalue(proximum.make_psd(oob), y) > 0
     assert np.isnan(pvalue(proximum.make_psd(proximum.symmetrize(gap)), y))
     assert np.isnan(pvalue(proximum.symmetrize(gap), y))
     assert is_training_outcome(oob, pd.Series(y))
     assert is_training_outcome(gap, pd.Series(y).mask(np.arange(60) < 3))
+
+
+def test_the_tests_beside_permanova_withhold_it_too():
+    model, X, y = fitted(n_classes=3)
+    training, held_out = (as_proximity(model, X[rows]) for rows in (TRAINING, HELD_OUT))
+    spread = proximum.permdisp(training, y[TRAINING])
+    assert (np.isnan(spread.pvalue), spread.statistic > 0) == (True, True)
+    assert "held-out" in repr(spread)
+    with pytest.warns(UserWarning, match="held-out"):
+        pairs = proximum.pairwise_permanova(training, y[TRAINING])
+    assert pairs.isna().sum().tolist() == [0, 0, 0, 0, 3, 3]
+    assert permanova(training, y[TRAINING], subjects=np.arange(N)).table["pvalue"].isna().all()
+    assert proximum.permdisp(held_out, y[HELD_OUT], n_perm=9).pvalue > 0
+    assert (proximum.pairwise_permanova(held_out, y[HELD_OUT], n_perm=9)["pvalue"] > 0).all()
 
 
 def test_bare_leaves_say_that_they_cannot_tell():

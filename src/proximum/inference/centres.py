@@ -29,6 +29,7 @@ def squares_to_centres(prox: Proximity, groups: list[Rows], centre: Centre) -> F
     """Return each row's squared distance to its centre. Imaginary axes can make it negative."""
     form = gower.similarity(prox, "sqrt", "PERMDISP")
     gower.total_variation(form, gower.row_means(form), "PERMDISP")
+    found: Iterator[Floats]
     if centre == "mean":
         found = (_to_mean(form.subset(rows)) for rows in groups)
     elif form.properties.is_kernel or _is_euclidean(prox):

@@ -137,9 +137,9 @@ def _test(
 def _holm(pvalues: Floats) -> Floats:
     """Return Holm's adjustment of the p-values that are not NaN."""
     order = np.argsort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))]
-    adjusted = np.full(len(pvalues), np.nan)
+    adjusted: Floats = np.full(len(pvalues), np.nan)
     adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
+    return adjusted.clip(max=1)
 
 
 def _cautions(

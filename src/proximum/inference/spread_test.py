@@ -29,9 +29,9 @@ class OneWay(runtime.Resident):
     def __init__(self, distances: Floats, codes: Rows, strata: list[Rows] | None = None) -> None:
         self.codes, self.sizes = codes, np.bincount(codes)
         self.df = len(self.sizes) - 1, len(codes) - len(self.sizes)
-        self.rounding = _ROUNDING * (distances @ distances)
+        self.rounding = _ROUNDING * float(distances @ distances)
         self.residuals = distances.copy()
-        for rows in strata or [slice(None)]:
+        for rows in strata or [np.arange(len(codes))]:
             self.residuals[rows] -= distances[rows].mean()
         self.means = np.bincount(codes, self.residuals) / self.sizes
         self.within = float(np.square(self.residuals - self.means[codes]).sum())
@@ -39,13 +39,13 @@ class OneWay(runtime.Resident):
     def f(self, pair_noise: float = 0) -> float:
         """Return F. Of a row's variance in a group of m, `pair_noise`/(m − 1) counts by half."""
         weights = self.sizes.astype(np.float64)
-        if self.within > self.rounding:
+        if pair_noise and self.within > self.rounding:
             of_pairs = min(pair_noise * len(self.sizes), self.within)
             of_rows = (self.within - of_pairs) / self.df[1]
             variances = of_rows + of_pairs / len(self.sizes) / (2 * (self.sizes - 1))
             weights *= self.within / self.df[1] / variances
         between = weights @ np.square(self.means - np.average(self.means, weights=weights))
-        return self._ratio(between, self.within)
+        return self._ratio(float(between), self.within)
 
     def null(self, relabellings: Relabellings) -> Floats:
         """Return F under each permutation of the residuals."""

@@ -101,6 +101,6 @@ class _MovingTerm(runtime.Resident):
         if not df.any():  # the term has become a copy of others
             return np.full(len(df), np.nan)
         squares = self.form.quadratic(np.ascontiguousarray(np.hstack(bases))) / 2
-        explained = np.bincount(np.repeat(np.arange(len(df)), df), squares, len(df))
+        explained = np.array([own.sum() for own in np.split(squares, np.cumsum(df)[:-1])])
         residual = self.sums.residual + self.sums.explained[self.k] - explained
         return self.sums._replace(df=df).f_of(explained, residual)
