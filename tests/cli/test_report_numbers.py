@@ -1,26 +1,30 @@
 """What the report finds, and what it declines to say."""
 
-import re
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 
 import proximum
-from proximum.reporting import analysis, significance
+from proximum.reporting import analysis, model_change, significance
 
 INPUTS = ["income", "debt ratio", "term"]
 
 
-def finding(numbers, section):
-    return [one for one in numbers["findings"] if one["section"] == section]
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    """No pictures, which the tests of the page cover."""
+    monkeypatch.setattr("proximum.reporting.proximity_facts._image", lambda *_, **__: "data:,")
+
+
+def finding(numbers, topic):
+    return [one for one in numbers["findings"] if one["topic"] == topic]
 
 
 def save_forest(loans, file, *, trees=100, seed=0, target="outcome"):
@@ -33,32 +37,44 @@ def test_the_demo_prints_its_findings_and_writes_the_page(run, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     status, out, err = run("report --demo")
     assert (status, err) == (0, "")
-    assert 'The target "diagnosis" accounts for' in out
-    assert 'groups rows by "worst texture"' in out
+    assert 'predicts "diagnosis" with an AUROC of 0.9' in out
+    assert 'Review: By "worst texture"' in out
     assert out.count("\n") < 12
-    assert "Communities" in Path("report.html").read_text("utf-8")
+    assert "diagnosis = malignant" in Path("report.html").read_text("utf-8")
+
+
+def test_the_terminal_gets_no_control_codes(loans, run):
+    loans.rename(columns={"outcome": "red\x1b[31m"}).to_csv("loans.csv", index=False)
+    out = run("report loans.csv --no-rows --target", "red\x1b[31m").out
+    assert "\x1b" not in out
+    assert "red\\x1b[31m" in out
 
 
 def test_the_audit_finds_a_proxy_and_passes_noise(loans, report):
+    loans["outcome"] = np.where(loans["income"] - 20 * loans["debt ratio"] < 35, "bad", "good")
+    loans.to_csv("loans.csv", index=False)
     numbers = report("loans.csv --target outcome --id loan --audit sex --audit coin")
-    assert [one["attention"] for one in finding(numbers, "audit")] == [True, False]
+    assert [one["review"] for one in finding(numbers, "audit")] == [True, False]
+    assert numbers["audit"][0]["carriers"][0]["column"] == "income"
     used = [column["name"] for column in numbers["table"]["columns"] if column["in_forest"]]
     assert used == ["income", "debt ratio", "region", "term"]
     assert numbers["target"]["pvalue"] == 0.001
-    assert "approximate p" in finding(numbers, "target")[0]["text"]
     assert numbers["rows"]["id"] == list(loans["loan"])
 
 
-def test_a_column_that_only_echoes_the_target_passes_the_audit(loans, report):
+def test_a_column_that_only_echoes_the_target_passes_the_permanova(loans, report):
     flipped = np.random.default_rng(1).random(len(loans)) < 0.15
     loans.assign(echo=(loans["outcome"] == "bad") ^ flipped).to_csv("loans.csv", index=False)
-    assert report("loans.csv --target outcome --audit echo")["audit"][0]["pvalue"] > 0.05
+    assert report("loans.csv --target outcome --audit echo")["audit_tests"][0]["pvalue"] > 0.05
 
 
 def test_an_audit_that_cannot_be_done_says_why(loans, report):
     loans.assign(copy=loans["outcome"], bank="ours").to_csv("loans.csv", index=False)
-    audits = report("loans.csv --target outcome --audit copy --audit bank --audit loan")["audit"]
-    for audit, reason in zip(audits, ["determines it", "one value", "distinct"], strict=True):
+    numbers = report("loans.csv --target outcome --audit copy --audit bank --audit loan")
+    reasons = ["determines it", "one value", "distinct"]
+    for test, reason in zip(numbers["audit_tests"], reasons, strict=True):
+        assert reason in test["omitted"]
+    for audit, reason in zip(numbers["audit"][1:], reasons[1:], strict=True):
         assert reason in audit["omitted"]
 
 
@@ -66,7 +82,7 @@ def test_a_target_of_noise_is_not_significant(loans, report):
     numbers = report("loans.csv --target coin")
     assert numbers["target"]["pvalue"] > 0.05
     assert numbers["target"]["r2_by_chance"] == pytest.approx(1 / 149, rel=0.02)
-    assert finding(numbers, "target")[0]["attention"]
+    assert finding(numbers, "model")[0]["review"]
 
 
 def test_the_seed_alone_decides_the_findings(loans, report):
@@ -98,21 +114,65 @@ def test_every_kind_of_column_is_used_or_accounted_for(loans, report):
     assert numbers["table"]["cautions"] == ["Left out 7 of 150 rows, where the target is missing."]
     assert numbers["rows"]["id"][0] == 8
     assert "regression" in numbers["forest"]["origin"]
-    assert abs(np.corrcoef(numbers["rows"]["axis_1"], day[7:])[0, 1]) > 0.8  # it saw the dates
+    assert np.corrcoef(numbers["rows"]["prediction"], table["age"][7:])[0, 1] > 0.9
+    assert numbers["segments"]["prediction"] == pytest.approx(table["age"].mean(), rel=0.02)
+    assert numbers["segments"]["tree"]["children"][0]["condition"].startswith("opened ≤ 202")
 
 
 def test_the_numbers_are_those_of_the_library(loans, report):
-    a = proximum.as_proximity(save_forest(loans, "a.joblib"), loans[INPUTS])
-    b = proximum.as_proximity(save_forest(loans, "b.joblib", target="sex"), loans[INPUTS])
-    numbers = report("loans.csv --target outcome --audit sex --model a.joblib --against b.joblib")
-    assert_allclose(numbers["rows"]["outlier_score"], proximum.outliers(a, loans["outcome"]))
-    assert_allclose(numbers["rows"]["axis_2"], np.asarray(proximum.embedding(a))[:, 1])
-    assert numbers["trees"]["required"] == proximum.n_trees_required(a)
-    audit = proximum.permanova(a, "~ outcome + sex", loans, n_perm=9).table
-    assert numbers["audit"][0]["r2"] == pytest.approx(audit.loc["sex", "r2"])
-    drift = proximum.compare(a, b, n_perm=9).drift
-    assert numbers["comparison"]["rows"][0]["id"] == drift.idxmax() + 1
-    assert "by more than a new seed" in finding(numbers, "comparison")[0]["text"]
+    a, refit = save_forest(loans, "a.joblib"), save_forest(loans, "c.joblib", seed=2)
+    b = save_forest(loans[:75], "b.joblib")
+    later = loans.assign(income=loans["income"] + 9).drop(columns=["outcome", "sex"])
+    later.iloc[:, ::-1].rename(columns=str.upper).to_csv("later.csv", index=False)
+    numbers = report(
+        "loans.csv --target outcome --id loan --audit sex --model a.joblib --against b.joblib "
+        "--baseline c.joblib --new later.csv"
+    )
+    X, later = (table.set_index("loan")[INPUTS] for table in (loans, later))
+    y, sex = loans["outcome"], loans["sex"]
+    expected = proximum.report(a, X, y, audit=sex, against=b, baseline=refit, new=later).numbers
+    expected["shift"]["name"] = "later.csv"
+    expected["comparison"]["against"] = numbers["comparison"]["against"]
+    for section in ("performance", "segments", "audit", "labels", "shift", "comparison", "rows"):
+        assert numbers[section] == expected[section]
+    assert numbers["comparison"]["output_ratio"] > 1.25
+
+    prox = proximum.as_proximity(a, loans[INPUTS])
+    assert numbers["trees"]["required"] == proximum.n_trees_required(prox)
+    audit = proximum.permanova(prox, "~ outcome + sex", loans, n_perm=9).table
+    assert numbers["audit_tests"][0]["r2"] == pytest.approx(audit.loc["sex", "r2"])
+
+
+def test_the_default_forest_takes_new_rows_and_is_not_blamed(loans, report):
+    save_forest(loans, "m.joblib")
+    later = loans.assign(region=loans["region"].replace("north", "west"), term=None)
+    later.drop(columns="loan").to_csv("later.csv", index=False)
+    numbers = report("loans.csv --target outcome --id loan --new later.csv --against m.joblib")
+    strange = {one["column"]: one["n_rows"] for one in numbers["shift"]["out_of_range"]}
+    assert strange == {"term": 150, "region": (loans["region"] == "north").sum()}
+    assert any("region = south" in one["rule"] for one in numbers["segments"]["groups"])
+    assert {one["topic"] for one in numbers["findings"] if one["review"]} == {"shift"}
+
+    numbers = report("loans.csv --target outcome --id loan --new loans.csv --no-rows")
+    assert numbers["shift"]["psi"] == 0
+    assert all(one["known"] == one["new"] for one in numbers["shift"]["segments"])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--new short.csv", "For short.csv, the model names the column 'term'"),
+        ("--new worded.csv", "'term' is of the type number in loans.csv, but text"),
+        ("--new worded.csv --out worded.csv", "never overwritten"),
+        ("--baseline loans.csv", "--baseline needs --model"),
+    ],
+)
+def test_new_rows_and_baselines_that_do_not_fit_are_refused(loans, run, options, words):
+    loans.drop(columns="term").to_csv("short.csv", index=False)
+    loans.assign(term="long").to_csv("worded.csv", index=False)
+    status, _, err = run(f"report loans.csv --target outcome {options}")
+    assert status
+    assert words in err
 
 
 @pytest.mark.parametrize(
@@ -129,7 +189,7 @@ def test_the_target_is_not_tested_without_a_sound_out_of_bag_proximity(loans, re
     numbers = report("loans.csv --target outcome --model m.joblib --against m.joblib")
     assert "pvalue" not in numbers["target"]
     assert reason in numbers["target"]["omitted"]
-    assert "was not tested" in finding(numbers, "target")[0]["text"]
+    assert ("omitted" in numbers["performance"]) == (case != "few trees")
     assert (numbers["comparison"]["pvalue"] is None) == (case == "boosted")
 
 
@@ -139,21 +199,16 @@ def test_a_few_undefined_pairs_cost_a_few_rows(loans, report):
 
 
 def test_samples_are_stated(loans, report, monkeypatch):
-    monkeypatch.setattr(analysis, "GROUPED_ROWS", 90)
+    monkeypatch.setattr(analysis, "MAPPED_ROWS", 140)
     monkeypatch.setattr(significance, "OUT_OF_BAG_ROWS", 70)
     monkeypatch.setattr(significance, "AUDITED_ROWS", 80)
-    monkeypatch.setattr(analysis, "COMPARED_ROWS", 100)
+    monkeypatch.setattr(model_change, "COMPARED_ROWS", 100)
     save_forest(loans, "m.joblib")
     numbers = report("loans.csv --target outcome --audit sex --against m.joblib")
-    assert numbers["rows"]["drift"].count(None) == 50
-    assert (numbers["target"]["n_rows"], numbers["audit"][0]["n_rows"]) == (70, 80)
-    assert "A sample of 90 rows" in finding(numbers, "communities")[0]["text"]
-    assert numbers["rows"]["community"].count(None) == 60
-    for row in numbers["prototypes"]["rows"]:
-        assert row["group"] == loans["outcome"][row["id"] - 1]
-    page = Path("report.html").read_text("utf-8")
-    assert page.count("(a sample)") == 2
-    assert "A sample of 100 rows under" in page
+    assert (numbers["target"]["n_rows"], numbers["audit_tests"][0]["n_rows"]) == (70, 80)
+    assert 90 <= numbers["comparison"]["n_rows"] <= 100
+    assert numbers["map"]["n_rows"] == len(numbers["rows"]["id"]) <= 140
+    assert {row["id"] for row in numbers["labels"]["rows"]} <= set(numbers["rows"]["id"])
 
 
 def test_a_long_run_announces_its_steps_on_stderr(loans, run, monkeypatch):
@@ -161,18 +216,7 @@ def test_a_long_run_announces_its_steps_on_stderr(loans, run, monkeypatch):
     status, out, err = run("report loans.csv")
     assert (status, "..." in out) == (0, False)
     assert err.startswith("Fitting 100 trees to 150 rows...")
-    assert "Scoring outliers..." in err
-
-
-def test_a_community_is_described_by_its_own_rows(loans, report):
-    numbers = report("loans.csv --target outcome")
-    first = numbers["communities"]["groups"][0]
-    inside = np.array(numbers["rows"]["community"]) == 1
-    assert first["n_rows"] == inside.sum()
-    assert first["target"]["here"] == (loans["outcome"][inside] == first["target"]["level"]).mean()
-    ratio = next(trait for trait in first["traits"] if trait["column"] == "debt ratio")
-    assert ratio["here"] == loans["debt ratio"][inside].median()
-    assert ratio["elsewhere"] == loans["debt ratio"][~inside].median()
+    assert "Finding segments..." in err
 
 
 def test_chance_does_not_shrink_as_the_effect_grows(loans, report):
@@ -229,8 +273,17 @@ def test_columns_that_a_pipeline_drops_are_not_written(personal, report, step):
     joblib.dump(model.fit(personal.drop(columns="outcome"), personal["outcome"]), "m.joblib")
     report("loans.csv --target outcome --model m.joblib")
     assert "private" not in written().lower()
-    offered = re.findall(r'{"name":"(.*?)"', Path("report.html").read_text("utf-8"))
-    assert offered == ["community", "outlier score", "outcome", "income", "term"]
+    assert str(personal["income"][0]) in written()
+    assert "north" not in written()
+
+
+def test_no_rows_writes_no_id_and_no_value(loans, report):
+    loans.loc[3, "region"] = "private island"
+    loans.to_csv("loans.csv", index=False)
+    numbers = report("loans.csv --target outcome --id loan --audit region --no-rows")
+    assert "rows" not in numbers
+    assert "private" not in written()
+    assert not any(loan in written() for loan in loans["loan"])
 
 
 def test_notes_quote_nothing_from_outside_the_columns_in_use(personal, report):
@@ -246,5 +299,5 @@ def test_notes_quote_nothing_from_outside_the_columns_in_use(personal, report):
 def test_an_audit_of_the_training_outcome_is_no_finding_either_way(loans, report):
     save_forest(loans, "m.joblib", target="coin")
     numbers = report("loans.csv --audit coin --model m.joblib")
-    assert "trained on it" in numbers["audit"][0]["omitted"]
-    assert "could not be audited" in finding(numbers, "audit")[0]["text"]
+    assert "trained on it" in numbers["audit_tests"][0]["omitted"]
+    assert not finding(numbers, "audit")[0]["review"]

@@ -128,8 +128,10 @@ def test_noise_and_bad_probabilities_need_review():
     text, review = said(proximum.report(forest(X, noise), X, noise, rows=False), "model")
     assert review
     assert "not clearly better" in text
-    skewed = booster(X, y, n_trees=2, class_weight={"bad": 200, "good": 1})
-    text, review = said(proximum.report(skewed, *loans(seed=1)[:2], rows=False), "model")
+    model = booster(X, y, n_trees=10, class_weight="balanced")
+    X, y, _ = loans(seed=1)
+    rare = (y == "good") | (np.arange(len(y)) % 10 == 0)
+    text, review = said(proximum.report(model, X[rare], y[rare], rows=False), "model")
     assert review
     assert "Calibrate" in text
 

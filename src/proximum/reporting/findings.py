@@ -18,6 +18,7 @@ _MOST_NAMED = 3
 _LEAST_PART = 0.1  # of a gap or a move, for a column to be named
 _MANY_NEW_ROWS = 0.05
 _NOTICEABLE = 0.02  # standard deviations of the outcome
+_WORSE = 1.1  # times the first model's error
 _ALIKE_STRUCTURE, _ALIKE_PREDICTIONS = 0.98, 0.9  # correlations
 
 
@@ -51,7 +52,7 @@ def _model(numbers: Numbers) -> Finding:
     rows = counted(scores.n_rows, "row")
     where = {
         "out of bag": f"Out of bag, on {rows}",
-        "held out": f"On {rows} that it was not fitted on",
+        "held out": f"On {rows} that appear to be held out",
         "unverified": f"On these {rows}",
     }[scores.basis]
     lead, second = scores.metrics[:2]
@@ -78,10 +79,14 @@ def _metric(metric: records.Metric) -> str:
     """Return a metric in words. AUROC and R² need nothing to be set against."""
     if metric.name in ("AUROC", "R²"):
         return f"an {metric.name} of {_score(metric)}"
-    name = metric.name if metric.name == "Brier score" else metric.name.lower()
+    name = _metric_name(metric)
     naive = _score(replace(metric, value=metric.naive))
     article = "an" if name == "accuracy" else "a"
     return f"{article} {name} of {_score(metric)} ({naive} without the model)"
+
+
+def _metric_name(metric: records.Metric) -> str:
+    return metric.name if metric.name == "Brier score" else metric.name.lower()
 
 
 def _score(metric: records.Metric) -> str:
@@ -330,11 +335,20 @@ def _change(result: records.ModelComparison | Omitted, numbers: Numbers) -> Find
             names += [f"{len(columns) - _MOST_NAMED} more"] * (len(columns) > _MOST_NAMED)
             said.append(f"It {words} {_listed(names)}.")
     first, second = numbers.performance, result.performance
-    if isinstance(first, records.Performance) and isinstance(second, records.Performance):
-        before, after = first.metrics[0], second.metrics[0]
-        if before.name == after.name:
-            doubt = ", if it was not fitted on these rows" * (second.basis == "unverified")
-            said.append(f"Its {after.name} is {_score(after)} against {_score(before)}{doubt}.")
+    if (
+        isinstance(first, records.Performance)
+        and isinstance(second, records.Performance)
+        and first.metrics[0].name == second.metrics[0].name
+    ):
+        (before, error_before), (after, error_after) = first.metrics[:2], second.metrics[:2]
+        doubt = ", if it was not fitted on these rows" * (second.basis == "unverified")
+        said.append(f"Its {after.name} is {_score(after)} against {_score(before)}{doubt}.")
+        if error_after.value > _WORSE * error_before.value:
+            said.append(
+                f"Its {_metric_name(error_after)} rises from {_score(error_before)} to "
+                f"{_score(error_after)}."
+            )
+            is_large = True
     said.append(f"The two models' proximities correlate {result.correlation:.2f}.")
     if numbers.forest.fitted_here:
         said.append("The first was fitted for this report, so a difference is no fault.")

@@ -114,9 +114,9 @@ def _forest(model: Model, ensemble: proximum.Ensemble, X: Any) -> Forest:
             X = X[[ours[name] for name in theirs]]
         elif names:
             by_position = [*map(str, X.columns)] == theirs  # it may make columns of its own
-    proximity = proximum.as_proximity(ensemble, X)
+    proximity, kind = proximum.as_proximity(ensemble, X), type(model).__name__
     return Forest(
-        origin=f"A fitted {type(model).__name__}, given in memory.",
+        origin="Given in memory." if kind == ensemble.name else f"A {kind}, given in memory.",
         file=None,
         model=model,
         X=X,

@@ -11,6 +11,7 @@ LOW_RATIO, HIGH_RATIO = 0.8, 1.25
 LARGE_GAP = 0.2  # standard deviations of the outcome
 
 _MOST_COLUMNS = 8
+_LEAST_SEPARATION = 0.01  # of all the columns', for one to be listed
 
 
 def estimates(groups: Ints, n_groups: int, values: Floats | None) -> list[Estimate | None]:
@@ -60,4 +61,5 @@ def column_parts(table: pd.DataFrame, gaps: pd.Series | None, *, by_gap: bool) -
     if by_gap and total:
         parts.sort(key=lambda part: -np.abs(part.share_of_gap or 0))
         return sorted(parts[:_MOST_COLUMNS], key=lambda part: -(part.share_of_gap or 0))
-    return parts[:_MOST_COLUMNS]
+    least = _LEAST_SEPARATION * separation.sum()
+    return [part for part in parts[:_MOST_COLUMNS] if part.separation > least]

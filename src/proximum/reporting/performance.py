@@ -14,7 +14,8 @@ _LEAST_EXPLAINED = 0.05  # of the naive model's squared error
 _BEYOND_CHANCE = 2.5  # standard errors
 _NOTES = {
     "out of bag": "Each row is scored by the trees that did not see it.",
-    "held out": "The counts and means that the model's leaves recorded are those of other rows.",
+    "held out": "The counts and means that the model's leaves recorded are those of other rows. "
+    "Some training rows among these would not show.",
     "unverified": "The model cannot show whether it was fitted on these rows. If it was, these "
     "figures are too good.",
 }

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from proximum.core.display import format_number
 from proximum.core.model_trees import trees_if_any
 from proximum.forms.leaves import Leaves
 from proximum.reporting.map_neighbors import parting_columns
@@ -43,7 +44,7 @@ class RowDetails:
                 position=row,
                 id=self.study.ids[row],
                 proximity=proximity,
-                outcome=None if target is None else shown(table[target][row]),
+                outcome=None if target is None else outcome_in_words(table[target][row]),
             )
             for row, proximity in zip(
                 rows[nearest].tolist(), proximities[nearest].tolist(), strict=True
@@ -88,6 +89,13 @@ class RowDetails:
             )
             found.append(list(islice(filter(None, each), _MOST_DETAILS)))
         return found
+
+
+def outcome_in_words(value: object, digits: int = 6) -> str:
+    """Return a label or a number. A large number has its thousands apart, like a prediction."""
+    if isinstance(value, float | np.number) and abs(number := float(value)) >= 10**_DIGITS:
+        return format_number(number, _DIGITS)
+    return shown(value, digits)
 
 
 def _difference(value: Any, column: pd.Series, peers: Rows) -> Difference | None:

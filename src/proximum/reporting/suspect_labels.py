@@ -13,10 +13,9 @@ from proximum.explain.label_issues import label_issues
 from proximum.explain.local_mean import shares_of_others, weights_for
 from proximum.explain.outliers import robust_spread
 from proximum.reporting.library_messages import noting
-from proximum.reporting.number_formats import shown
 from proximum.reporting.predictions import Predicted
 from proximum.reporting.records import Labels, SuspectLabel
-from proximum.reporting.row_details import LISTED, RowDetails
+from proximum.reporting.row_details import LISTED, RowDetails, outcome_in_words
 from proximum.reporting.table_and_forests import Study
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Floats, Ints, Mask, Rows
@@ -155,7 +154,7 @@ def _described(
         SuspectLabel(
             position=row,
             id=study.ids[row],
-            label=shown(study.table[study.target][row]),
+            label=outcome_in_words(study.table[study.target][row]),
             suggested=_in_words(predicted, verdicts.suggested[row]),
             score=float(verdicts.score[row]),
             prediction=None if predicted.values is None else float(predicted.values[row]),
@@ -168,4 +167,6 @@ def _described(
 
 
 def _in_words(predicted: Predicted, suggested: float) -> str:
-    return predicted.classes[int(suggested)] if predicted.classes else shown(suggested, 4)
+    return (
+        predicted.classes[int(suggested)] if predicted.classes else outcome_in_words(suggested, 4)
+    )

@@ -15,7 +15,8 @@ Basis = Literal["out of bag", "held out", "unverified", "training"]
 
 _LEAST_SHARE = 0.2  # of the training rows; a smaller part of them would pass for other rows
 _LEVEL = 0.05
-_MOST_MISFIT = 2  # times that of other rows of the same population
+_HIGHEST_CHANCE = 0.995
+_LEAST_MISFIT = 0.85  # of that of other rows
 
 
 def bags_of(forest: Forest) -> Bags | None:
@@ -57,7 +58,7 @@ def _counts_differ(trees: FirstTrees) -> bool:
         return False
     n_recorded = max(record.sizes.sum() for record in trees.records if record.sizes is not None)
     # A weighted fit, or a selection from the training rows, can miss the counts by much more.
-    is_like_a_sample = misfit.chance > _LEVEL and misfit.ratio < _MOST_MISFIT
+    is_like_a_sample = _LEVEL < misfit.chance < _HIGHEST_CHANCE and misfit.ratio > _LEAST_MISFIT
     return bool(is_like_a_sample and trees.n >= _LEAST_SHARE * n_recorded)
 
 
@@ -65,7 +66,10 @@ def _means_differ(trees: FirstTrees, outcome: pd.Series) -> bool:
     """Return whether the outcome fits the leaves' values no better than that of other rows."""
     return trees.has_values and not any(
         trees._is_memorised(some, variable)
-        or any(misfit.chance < _LEVEL for misfit in trees._mean_misfits(some, variable))
+        or any(
+            misfit.chance < _LEVEL or misfit.ratio < _LEAST_MISFIT**2
+            for misfit in trees._mean_misfits(some, variable)
+        )
         for variable in _Variable.readings(outcome)
         for some in trees._trees_by_output
     )
