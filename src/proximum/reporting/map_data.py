@@ -16,11 +16,11 @@ from proximum.reporting.map_neighbors import nearest_pairs, parting_columns
 from proximum.reporting.number_formats import fixed, percent, shown, with_minus
 from proximum.reporting.records import Numbers, Segmentation
 from proximum.reporting.scale_formats import ScaleFormat, round_up
-from proximum.types import Floats
+from proximum.types import Floats, Ints
 
 _N_NEAREST = 5
 _N_PARTING = 3
-_MOST_BYTES = 7_000_000
+_MOST_BYTES = 6_000_000  # with the images, a page stays under 10 MB
 _N_COLOURS = 10  # as in style.css; rarer values share a grey
 _RAMP = 100  # the steps of a colour bar
 _CLOSEST_TICKS = 16  # in those steps
@@ -243,9 +243,9 @@ def _around_zero(name: str, numbers: Floats, printed: Callable[[float], str]) ->
     return colouring
 
 
-def _steps(shares: Floats) -> np.ndarray:
+def _steps(shares: Floats) -> Ints:
     """Return shares of the colour bar as its steps."""
-    return np.rint(_RAMP * shares.clip(0, 1)).astype(int)
+    return np.asarray(np.rint(_RAMP * shares.clip(0, 1)), np.int64)
 
 
 def _sorted_values(column: pd.Series) -> pd.Index:
