@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier
 from xgboost import XGBClassifier
 
@@ -33,3 +33,24 @@ def test_classes_that_the_inputs_predict_well(engine, cuts):
     assert not is_training_outcome(held_out, pd.Series(y[1000:]))
     twin = np.digitize(2 * X[:1000, 0] + X[:1000, 1] + rng.normal(size=1000), cuts)
     assert not is_training_outcome(training, pd.Series(twin))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        LGBMClassifier(n_estimators=16, class_weight="balanced", n_jobs=1, verbose=-1),
+        XGBClassifier(n_estimators=16, scale_pos_weight=5, n_jobs=1),
+        LGBMRegressor(n_estimators=16, objective="poisson", n_jobs=1, verbose=-1),
+    ],
+)
+def test_class_weights_and_other_losses(model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    y, twin = rng.poisson(np.exp(X[:, 0] + X[:, 1] / 2 - 1), (2, 3000))
+    if not isinstance(model, LGBMRegressor):
+        y, twin = y > 1, twin > 1
+    prox = as_proximity(model.fit(X[:1500], y[:1500]), X)
+    training, held_out = prox.subset(slice(1500)), prox.subset(slice(1500, None))
+    assert is_training_outcome(training, pd.Series(y[:1500]))
+    assert not is_training_outcome(training, pd.Series(twin[:1500]))
+    assert not is_training_outcome(held_out, pd.Series(y[1500:]))

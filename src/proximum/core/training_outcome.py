@@ -25,6 +25,7 @@ _MOST_OUTPUTS = 16  # a record with more is mixed down to this many
 _LINEAR_TREES = 4
 _CLASSES_TRIED = 4
 _NEWTON_STEPS = 8
+_FEWEST_LEAVES_FOR_CURVE = 12
 _ROUNDING = 1e-9
 
 
@@ -147,14 +148,7 @@ class FirstTrees:
             rest = FirstTrees(self.codes[:, known], self.records, self.count_classes)
             return rest.show_outcome(values[known])
         return any(
-            self._is_related(trees, variable)
-            and self._could_be_training_rows()
-            and (
-                self._is_memorised(trees, variable)
-                or self._is_averaged(trees, variable)
-                or self._has_averaged_class(trees, variable)
-                or self._is_boosted_from_even_odds(trees, variable)
-            )
+            self._is_related(trees, variable) and self._were_fitted_to(trees, variable)
             for variable in _Variable.readings(values)
             for trees in self._trees_by_output
         )
@@ -272,6 +266,17 @@ class FirstTrees:
             share = np.square(score @ fit).sum() / ((score @ score) * np.square(fit).sum() or 1)
         return bool(special.chdtrc(n_free, (self.n - 1) * share) < 0.01)
 
+    def _were_fitted_to(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+        """Return whether any of the checks shows that the variable made these trees' values."""
+        if self._is_curve_of_first_tree(trees[0], variable):
+            return True  # whatever the sizes say, since XGBoost's hold the class weights
+        return self._could_be_training_rows() and (
+            self._is_memorised(trees, variable)
+            or self._is_averaged(trees, variable)
+            or self._has_averaged_class(trees, variable)
+            or self._is_boosted_from_even_odds(trees, variable)
+        )
+
     def _is_memorised(self, trees: tuple[int, ...], variable: _Variable) -> bool:
         """Return whether the variable is what most trees say of each row, to the last digit.
 
@@ -381,6 +386,23 @@ class FirstTrees:
         readings = [predictions, steps, penalties], [predictions, arrivals, penalties]
         misfits = (_unexplained(columns, np.column_stack(reading)) for reading in readings)
         return any(misfit.chance < 0.001 and self._is_close(misfit, variable) for misfit in misfits)
+
+    def _is_curve_of_first_tree(self, tree: int, variable: _Variable) -> bool:
+        """Return whether the variable's leaf means lie on a smooth curve of one tree's values.
+
+        That holds in a booster's first tree under class weights, and under losses such as
+        Poisson's. A curve can follow more than a line, so the fit must be all but exact.
+        """
+        values = self._row_values(tree)
+        if values.shape[1] > 1 or len(np.unique(values)) < _FEWEST_LEAVES_FOR_CURVE:
+            return False
+        if variable.is_classes and variable.values.max() > _FEW_VALUES:
+            return False
+        codes, values = self.codes[tree], (values - values.mean()) / values.std()
+        powers = [values**power for power in range(1, 5)]
+        curve = np.column_stack([*powers, values / np.bincount(codes)[codes, None]])
+        misfit = _unexplained(self._leaf_means((tree,), variable.scores(values)[0]), curve)
+        return misfit.ratio < 0.1 and misfit.chance < 1e-4
 
     def _is_close(self, misfit: _Misfit, variable: _Variable) -> bool:
         """Return whether the leaf means miss the record by no more than the outcome's would."""
