@@ -13,6 +13,7 @@ from .construct.sparsify import sparsify as sparsify
 from .construct.symmetrize import symmetrize as symmetrize
 from .core.proximity import Proximity as Proximity
 from .engines import Ensemble as Ensemble
+from .engines import read_model as read_model
 from .engines import read_r_forest as read_r_forest
 from .engines import register_engine as register_engine
 from .explain.communities import communities as communities
