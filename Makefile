@@ -19,9 +19,16 @@ lint: .venv/has-lint
 	$(BIN)/mypy .venv/readme_example.py
 	$(BIN)/lint-imports
 
+# LONG=1 adds the largest sizes, every shape of forest and the checks of quality, and takes hours.
 bench: .venv/has-bench
-	$(BIN)/python benchmarks/headline.py
-	$(BIN)/python benchmarks/survey.py $(ARGS)
+	$(BIN)/python benchmarks/headline.py $(if $(LONG),,against_peers start_up)
+	$(BIN)/python benchmarks/boosted.py
+	$(BIN)/python benchmarks/explanations.py $(if $(LONG),,contrasts at_a_million)
+	$(BIN)/python benchmarks/dispersion.py
+	$(BIN)/python benchmarks/report.py
+	$(BIN)/python benchmarks/reading.py
+	$(BIN)/python benchmarks/survey.py $(if $(LONG),--long)
+	$(if $(LONG),$(BIN)/python benchmarks/shift_power.py)
 
 .venv/has-proximum: pyproject.toml
 	$(PYTHON) -m venv .venv

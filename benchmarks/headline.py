@@ -56,13 +56,13 @@ def dense_matrices():
 
 
 def permutation_tests():
-    (model, X, y), other = forest("classes", 5000, 500), forest("classes", 5000, 500, seed=1)[0]
+    (model, X, _), other = forest("classes", 5000, 500), forest("classes", 5000, 500, seed=1)[0]
     a, b = fresh(model, X), fresh(other, X)
     ours = warm(lambda: proximum.mantel_test(a(), b(), rng=0).statistic)
     matrices = [peers.distance_matrix(1 - make().to_numpy()) for make in (a, b)]
     versus("Mantel test, 5,000 rows, 500 trees", "scikit-bio", ours, peers.mantel(*matrices, 999))
     D = peers.distance_matrix(proximum.as_dissimilarity(a()))
-    for name, groups in [("2 groups", y), ("20 groups", np.arange(5000) % 20)]:
+    for name, groups in [("2 groups", (X[:, 2] > 0) * 1), ("20 groups", np.arange(5000) % 20)]:
         ours = warm(lambda: proximum.permanova(a(), groups, rng=0).table["f"].iloc[0])
         job = f"PERMANOVA, {name}, 5,000 rows, 500 trees"
         versus(job, "scikit-bio", ours, peers.permanova(D, groups, 999))
@@ -77,7 +77,7 @@ def large_jobs():
     ours = warm(lambda: proximum.neighbors(as_proximity(model, X))["proximity"])
     theirs = measure(lambda: peers.nearest(peers.geometry(model, X, y).training_proximity()))
     versus(f"10 neighbours, {where}", "forestgeom", ours, theirs)
-    ours = warm(lambda: proximum.cka(as_proximity(model, X), as_proximity(other, X)))
+    ours = warm(lambda: proximum.cka(*(as_proximity(m, X) for m in (model, other)), debiased=False))
     theirs = measure(
         lambda: peers.cka(*(peers.geometry(m, X, y).training_proximity() for m in (model, other)))
     )
@@ -105,6 +105,8 @@ def at_100000():
         "Spearman Mantel": lambda: mantel(a(), b(), method="spearman"),
         "Partial Mantel": lambda: mantel(a(), b(), given=c()),
         "Out-of-bag Mantel": lambda: mantel(a(kind="oob"), b(kind="oob")),
+        "Out-of-bag embedding": lambda: proximum.embedding(a(kind="oob")),
+        "Out-of-bag PERMANOVA": lambda: proximum.permanova(a(kind="oob"), X[:, 2] > 0),
         "Mantel with 128 permutations": lambda: mantel(a(), b(), n_perm=128),
         "`compare`": lambda: proximum.compare(a(), b()),
         "Neighbours of one new row, after the first call": lambda: proximum.neighbors(known, X[:1]),
@@ -117,21 +119,20 @@ def at_100000():
     print(f"\nLeaves take {known.nbytes / 200 / len(X):.3f} bytes for each row and tree.")
 
 
-def linear_calls(model, other, X, y):
+def linear_calls(model, other, X):
     a, b = partial(as_proximity, model, X), partial(as_proximity, other, X)
     return {
         "Embedding": lambda: proximum.embedding(a()),
         "CKA": lambda: proximum.cka(a(), b()),
-        "Mantel, no permutations": lambda: proximum.mantel_test(a(), b(), n_perm=0),
-        "PERMANOVA": lambda: proximum.permanova(a(), y),
+        "PERMANOVA": lambda: proximum.permanova(a(), X[:, 2] > 0),
     }
 
 
 def growth():
     header("200 trees, from the models", "20,000 rows", "200,000 rows", "Growth")
     for shape in ("classes", "8-leaf"):
-        (model, X, y), other = forest(shape, 200_000), forest(shape, 200_000, seed=1)[0]
-        small, large = (linear_calls(model, other, X[:n], y[:n]) for n in (20_000, 200_000))
+        (model, X, _), other = forest(shape, 200_000), forest(shape, 200_000, seed=1)[0]
+        small, large = (linear_calls(model, other, X[:n]) for n in (20_000, 200_000))
         for name in small:
             short, long = warm(small[name], 1).seconds, measure(large[name]).seconds
             trees = "full trees" if shape == "classes" else "8-leaf trees"
@@ -140,23 +141,22 @@ def growth():
 
 def at_a_million():
     header("At 1,000,000 rows, 200 trees, from the models", "Time", "Peak")
-    (model, X, y), other = forest("classes", 10**6), forest("classes", 10**6, seed=1)[0]
-    for name, call in linear_calls(model, other, X, y).items():
+    (model, X, _), other = forest("classes", 10**6), forest("classes", 10**6, seed=1)[0]
+    for name, call in linear_calls(model, other, X).items():
         found = measure(call)
         row(name, duration(found.seconds), size(found.peak))
 
 
 def two_threads():
     header("Call, from the models", "One thread", "Two threads", "Gain")
-    (model, X, y), other = forest("classes", 100_000), forest("classes", 100_000, seed=1)[0]
-    calls = linear_calls(model, other, X, y) | {
+    (model, X, _), other = forest("classes", 100_000), forest("classes", 100_000, seed=1)[0]
+    calls = linear_calls(model, other, X) | {
         "Neighbours": lambda: proximum.neighbors(as_proximity(model, X)),
         "Dense matrix of 20,000 rows": lambda: as_proximity(model, X[:20_000]).to_numpy(),
         "Mantel test of 10,000 rows": lambda: proximum.mantel_test(
             *(as_proximity(m, X[:10_000]) for m in (model, other))
         ),
     }
-    del calls["Mantel, no permutations"]  # the same work as CKA
     for name, call in calls.items():
         seconds = []
         call()  # the first touch of fresh memory would count against one thread

@@ -2,6 +2,8 @@
 
 Our times run from the fitted models, as do forestgeom's. Mantel tests and PERMANOVA run from our
 leaves, and scikit-bio gets its matrix ready-made. Both sides must give the same answer.
+By default it takes a deep forest and a booster, on normal columns and on real tables; --long takes
+every shape and size, and hours.
 """
 
 import argparse
@@ -10,6 +12,7 @@ import sys
 import tempfile
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import joblib
@@ -21,11 +24,23 @@ from forests import SHAPES, forest
 from measure import Measured, duration, header, machine, measure, row, run, size
 from numpy.testing import assert_allclose
 from sklearn.frozen import FrozenEstimator
+from tables import fitted, table
 
 import proximum as px
 
 KINDS = ["oob", "kerf", "gap", "weighted"]  # each on the forest of the shape "classes"
-SIZES = [150, 2000, 20_000, 200_000]
+REAL = {"diamonds": "forest", "flights": "lightgbm"}
+CASES = [*SHAPES, *KINDS, *REAL]
+SHORT = {
+    "forests": ["classes", "boosting", *REAL],
+    "sizes": [150, 2000],
+    "parts": ["warm", "commands"],
+}
+LONG = {
+    "forests": CASES,
+    "sizes": [150, 2000, 20_000, 200_000],
+    "parts": ["warm", "cold", "commands"],
+}
 CUBIC, DENSE, QUADRATIC, LINEAR = 2000, 20_000, 200_000, 10**6  # the most rows for such a call
 PEER_STEPS = 2e10  # a sparse product beyond this takes the peer minutes
 
@@ -35,12 +50,19 @@ class Case:
         self.name, self.n = name, n
         self.kind = name if name in peers.SCHEMES else "inbag"
         shape, bagged = "classes" if name in KINDS else name, self.kind in ("oob", "gap")
-        self.model, self.X, self.y = forest(shape, n, on_all_rows=bagged)
-        self.other = forest(shape, n, seed=1, on_all_rows=bagged)[0]
+        if name in REAL:
+            self.X, self.y = table(name, n)
+            self.model, self.other = (fitted(REAL[name], self.X, self.y, s, 200) for s in (0, 1))
+            self.n, self.new = len(self.X), table(name)[0][:1000]
+        else:
+            self.model, self.X, self.y = forest(shape, n, on_all_rows=bagged)
+            self.other = forest(shape, n, seed=1, on_all_rows=bagged)[0]
+            self.new = self.X[:1000] + 0.01
+        self.numbers = pd.DataFrame(self.X).select_dtypes("number").to_numpy(float)
         self.weights = np.linspace(1, 2, 200) if name == "weighted" else None
-        self.groups = (self.y > np.median(self.y)) * 1 if name == "regression" else self.y
+        # Not the outcome, which a test on the training rows would withhold.
+        self.groups = (self.numbers[:, 2] > np.median(self.numbers[:, 2])) * 1
         self.n_perm = 999 if n <= 2000 else 99  # of the Mantel tests: the peer's 999 take minutes
-        self.new = self.X[:1000] + 0.01
         self.folder = tempfile.TemporaryDirectory()
         self.path = Path(self.folder.name) / "saved"
 
@@ -66,10 +88,17 @@ class Case:
     @cached_property
     def has_sparse_peer(self):
         steps = (px.as_proximity(self.model, self.X) @ np.ones(self.n)).sum() * self.a().n_trees
-        return self.weights is None and steps < PEER_STEPS
+        return steps < PEER_STEPS
 
     def geometry(self, model=None):
-        return peers.geometry(model or self.model, self.X, self.y, self.kind)
+        model = model or self.model
+        if self.name == "diamonds":
+            return peers.geometry(model[-1], self.encoded(self.X, model), self.y)
+        return peers.geometry(model, self.X, self.y, self.kind)
+
+    def encoded(self, X, model=None):
+        """The rows as the forest itself takes them."""
+        return (model or self.model)[0].transform(X) if self.name == "diamonds" else X
 
     @cached_property
     def product(self):
@@ -110,7 +139,7 @@ def mantel(c, **options):
 
 
 def formula(c):
-    return px.permanova(c.leaves(), "~ g + x", {"g": c.groups, "x": c.X[:, 2]})
+    return px.permanova(c.leaves(), "~ g + x", {"g": c.groups, "x": c.numbers[:, 3]})
 
 
 def transformed(c):
@@ -121,7 +150,7 @@ CALLS = {
     "as_proximity": (LINEAR, Case.raw),
     "proximity_stream": (LINEAR, lambda c: px.proximity_stream(c.model, c.X, kind=c.kind)),
     "save, load": (LINEAR, saved_and_loaded),
-    "prox @ V": (LINEAR, lambda c: c.raw() @ c.X),
+    "prox @ V": (LINEAR, lambda c: c.raw() @ c.numbers),
     "block": (LINEAR, lambda c: c.raw().block(range(100), range(100))),
     "to_numpy": (DENSE, lambda c: first_row(c.raw().to_numpy())),
     "to_sparse": (DENSE, lambda c: first_row(c.raw().to_sparse())),
@@ -138,9 +167,12 @@ CALLS = {
     "Embedding.transform": (QUADRATIC, lambda c: px.embedding(c.raw()).transform(c.new)),
     "mantel_test": (DENSE, mantel),
     "mantel_test, Spearman": (DENSE, lambda c: mantel(c, method="spearman")),
-    "mantel_test, partial": (DENSE, lambda c: mantel(c, given=px.from_leaves(c.X > 0))),
+    "mantel_test, partial": (
+        DENSE,
+        lambda c: mantel(c, given=px.from_leaves(c.numbers > c.numbers.mean(axis=0))),
+    ),
     "mantel_test, bound": (LINEAR, lambda c: px.mantel_test(c.a(), c.b(), n_perm=0)),
-    "cka": (LINEAR, lambda c: px.cka(c.a(), c.b())),
+    "cka": (LINEAR, lambda c: px.cka(c.a(), c.b(), debiased=False)),
     "rv_coefficient": (DENSE, lambda c: px.rv_coefficient(c.a(), c.b())),
     "stability": (DENSE, lambda c: px.stability([c.a(), c.b()])),
     "permanova": (LINEAR, lambda c: f_value(c, c.groups)),
@@ -153,6 +185,19 @@ CALLS = {
     "outliers": (QUADRATIC, lambda c: px.outliers(c.a(), c.groups)),
     "prototypes": (QUADRATIC, lambda c: px.prototypes(c.a(), c.groups, k=3)),
     "communities": (QUADRATIC, lambda c: px.communities(c.a())),
+    "permdisp": (LINEAR, lambda c: px.permdisp(c.leaves(), c.groups)),
+    "pairwise_permanova": (DENSE, lambda c: px.pairwise_permanova(c.leaves(), np.arange(c.n) % 4)),
+    "embedding, linear": (QUADRATIC, lambda c: px.embedding(c.a(), transform="linear")),
+    "embedding, t-SNE": (DENSE, lambda c: px.embedding(c.a(), method="tsne")),
+    "coarsen": (LINEAR, lambda c: px.coarsen(c.raw())),
+    "segments": (LINEAR, lambda c: px.segments(c.a(), c.X)),
+    "contrast": (LINEAR, lambda c: px.contrast(c.raw(), c.groups > 0)),
+    "local_mean": (LINEAR, lambda c: px.local_mean(c.raw(), c.numbers[:, 3])),
+    "label_issues": (LINEAR, lambda c: px.label_issues(c.raw(), c.y)),
+    "shift": (LINEAR, lambda c: px.shift(c.raw(), c.new)),
+    "novelty": (QUADRATIC, lambda c: px.novelty(c.raw(), c.new)),
+    "report": (QUADRATIC, lambda c: px.report(c.model, c.X, c.y)),
+    "from_dissimilarity": (DENSE, lambda c: px.from_dissimilarity(px.as_dissimilarity(c.a()))),
     "ProximityTransformer": (QUADRATIC, transformed),
     "plot, heatmap": (QUADRATIC, lambda c: drawn(c, "heatmap")),
     "plot, mds": (QUADRATIC, lambda c: drawn(c, "mds")),
@@ -162,14 +207,15 @@ CALLS = {
 
 def peer_of(name, c):
     """The name and the measurement of the peer, or None if there is none that could run."""
-    if name == "as_proximity" and c.kind == "inbag" and c.name != "boosting":
+    if name == "as_proximity" and c.kind == "inbag" and c.name not in ("boosting", *REAL):
         return "scikit-learn", measure(lambda: c.model.apply(c.X))._replace(answer=None)
-    if name == "prox @ V" and c.kind != "oob" and c.weights is None:
+    has_geometry = c.weights is None and c.name != "flights"  # forestgeom takes no categories
+    if name == "prox @ V" and c.kind != "oob" and has_geometry:
         geometry = measure(c.geometry)
         Q, W = geometry.answer.query_map(), geometry.answer.reference_map()
-        last = measure(lambda: Q @ (W.T @ c.X))
+        last = measure(lambda: Q @ (W.T @ c.numbers))
         return "forestgeom", last._replace(seconds=last.seconds + geometry.seconds)
-    if name == "embedding" and c.kind == "inbag" and c.weights is None:
+    if name == "embedding" and c.kind == "inbag" and has_geometry:
         return "forestgeom, PCA", measure(lambda: peers.eigenvalues(c.geometry().query_map()))
     if c.n > DENSE:
         return None
@@ -180,12 +226,12 @@ def peer_of(name, c):
     if name in ("permanova", "permanova, 20 groups"):
         groups = c.groups if name == "permanova" else np.arange(c.n) % 20
         return "scikit-bio", peers.permanova(*c.distances("sqrt", c.a), groups, 999)
-    if not c.has_sparse_peer:
+    if not (has_geometry and c.has_sparse_peer):
         return None
     if name == "summary" and c.kind != "gap":
         return "forestgeom, NumPy", c.after_product(peers.quantiles)
     if name == "cross":
-        return "forestgeom", measure(lambda: first_row(c.geometry().transform(c.new)))
+        return "forestgeom", measure(lambda: first_row(c.geometry().transform(c.encoded(c.new))))
     if name == "cka" and c.kind != "gap":
         other = measure(lambda: c.geometry(c.other).training_proximity())
         return "forestgeom", c.after_product(peers.cka, other)
@@ -205,7 +251,7 @@ def survey(name, n, options):
             continue
         try:
             ours = measure(lambda: job(c), options.patience)
-            if options.patience < ours.seconds < 10:  # once: it may have met fresh code or memory
+            if options.patience < ours.seconds < 4:  # once: it may have met fresh code or memory
                 ours = measure(lambda: job(c), 0)
         except (ValueError, MemoryError) as refusal:  # such as CKA of an out-of-bag proximity
             row(name, f"{n:,}", call, f"refused: {str(refusal)[:60]}", *[""] * 4)
@@ -233,27 +279,32 @@ def cold_starts():
 
 def commands(sizes):
     header("Command, with a saved model", "Rows", "Time", "Peak")
-    for n in sizes:
-        model, X, y = forest("classes", n)
+    for n, (name, engine) in product(sizes, REAL.items()):
+        X, y = table(name, n)
+        model = fitted(engine, X, y)
         with tempfile.TemporaryDirectory() as folder:
-            table, saved = Path(folder, "table.csv"), Path(folder, "model.joblib")
-            pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(table, index=False)
+            rows, saved = Path(folder, "table.csv"), Path(folder, "model.joblib")
+            X.assign(y=y).to_csv(rows, index=False)
             joblib.dump(model, saved)
             for command, out in [("report", "a.html"), ("neighbors", "a.csv"), ("embed", "a.csv")]:
-                inputs = [table, "--target", "y", "--model", saved, "--out", out]
+                inputs = [rows, "--target", "y", "--model", saved, "--out", out]
                 found = run([sys.executable, "-m", "proximum", command, *inputs])
-                row(command, f"{n:,}", duration(found.seconds), size(found.peak))
+                row(
+                    f"{command}, {engine}", f"{len(X):,}", duration(found.seconds), size(found.peak)
+                )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", default=["warm", "cold", "commands"])
-    parser.add_argument("--forests", nargs="+", default=SHAPES + KINDS, choices=SHAPES + KINDS)
-    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES)
+    parser.add_argument("--long", action="store_true")
+    parser.add_argument("--parts", nargs="+", choices=LONG["parts"])
+    parser.add_argument("--forests", nargs="+", choices=CASES)
+    parser.add_argument("--sizes", nargs="+", type=int)
     parser.add_argument("--calls", nargs="+", choices=CALLS, metavar="CALL")
-    parser.add_argument("--patience", type=float, default=0.5, help="seconds of repeats")
+    parser.add_argument("--patience", type=float, default=0.2, help="seconds of repeats")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--first", help="time one call once, and print only that")
+    parser.set_defaults(**(LONG if "--long" in sys.argv else SHORT))
     options = parser.parse_args()
     if options.first:
         case = Case("classes", 150)
@@ -266,7 +317,7 @@ def main():
                 survey(name, n, options)
     if "cold" in options.parts:
         cold_starts()
-    return commands(options.sizes) if "commands" in options.parts else None
+    return commands(options.sizes[1:] or options.sizes) if "commands" in options.parts else None
 
 
 if __name__ == "__main__":

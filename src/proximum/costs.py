@@ -70,9 +70,9 @@ INTERPOLATE_FROM_ROWS = 10_000
 # Sums of squares by row: tree by tree against a scan, in nanoseconds (entrywise; boosted.py
 # routes).
 ENTRYWISE_START = 2e7
-ROW_IN_LANES = 26.0  # a row of a cell, in 16 trees
-ROW_IN_LANES_ALONE = 45.0  # the same without a table, which deep trees cannot have
-TABLE_CELL = 0.4
+ROW_IN_LANES = 18.0  # a row of a cell, in 16 trees
+ROW_IN_LANES_ALONE = 35.0  # the same without a table, which deep trees cannot have
+TABLE_CELL = 0.15
 MOST_TABLE_CELLS = 2**20  # for one tree
 MULTIPLIED_ENTRY = 0.1  # in a scan, for each column
 

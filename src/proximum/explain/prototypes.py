@@ -1,16 +1,16 @@
 """The most typical rows of each class."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.construct.inputs import checked_similarity
 from proximum.explain.classes import by_class
-from proximum.forms.form import Form, positions
+from proximum.forms.form import Form
 from proximum.kernels.blocks import add_excess
 from proximum.types import ByRow, Floats, ProximityLike, Rows
 
@@ -145,20 +145,31 @@ def _screened(form: Form, covered: Floats, candidates: Rows) -> Rows:
     rng, size = np.random.default_rng(0), _FIRST_SAMPLE
     while len(candidates) > _FINALISTS:
         sample = np.sort(rng.choice(form.shape[0], min(size, form.shape[0]), replace=False))
-        both = form.subset(np.concatenate([sample, candidates]))
-        spans = runtime.spans(len(sample), both.spans()[0].stop)
-        gains = sum(runtime.each(_gains_from, (both, covered[sample]), spans, "Prototypes"))
+        gains = _gains_on(form, covered, sample, candidates)
         best = np.argsort(-gains, kind="stable")[: max(len(candidates) // _KEPT, _FINALISTS)]
         candidates, size = np.sort(candidates[best]), size * _KEPT
     return candidates
 
 
-def _gains_from(both: Form, covered: Floats, span: slice) -> Floats:
-    """Return what some of the sampled rows, which come first, gain from each of the others."""
-    raw = both.raw(positions(span), len(covered))
-    gains = np.zeros(raw.shape[1])
-    add_excess(raw, covered[span] * both.divisor, gains)
-    return gains
+def _gains_on(form: Form, covered: Floats, sample: Rows, candidates: Rows) -> Floats:
+    """Return the raw gain of each candidate over a sample of the rows."""
+    bars, first = covered[sample] * form.divisor, 0
+    if 2 * len(candidates) < form.shape[0]:  # so few that the other columns are worth dropping
+        form, first = form.subset(np.concatenate([sample, candidates])), len(sample)
+        sample, candidates = np.arange(first), np.arange(len(candidates))
+    form.prepare()
+    spans = runtime.spans(len(sample), max(costs.CELLS_PER_TASK / len(candidates), 16))
+    parts = [(sample[span], bars[span]) for span in spans]
+    gains = reduce(np.add, runtime.each(_excess, (form, first), parts, "Prototypes"))
+    return gains[candidates]
+
+
+def _excess(form: Form, first: int, part: tuple[Rows, Floats]) -> Floats:
+    """Return by how much each column from `first` on exceeds the bars of some rows, in all."""
+    rows, bars = part
+    total = np.zeros(form.shape[1] - first)
+    add_excess(form.raw(rows, first), bars, total)
+    return total
 
 
 def _gains(form: Form, covered: Floats, rows: Rows) -> Floats:

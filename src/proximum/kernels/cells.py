@@ -29,7 +29,7 @@ def refine(cells: Array, codes: Array, n_codes: int, numbers: Array, out: Array)
         numbers[out[i]] = 1
     count = 0
     for k in range(len(numbers)):
-        is_used = np.int64(numbers[k])
+        is_used = numbers[k] > 0
         numbers[k] = count
         count += is_used
     for i in range(len(cells)):
@@ -38,20 +38,22 @@ def refine(cells: Array, codes: Array, n_codes: int, numbers: Array, out: Array)
 
 
 @kernel
-def sort_by_cell(cells: Array, places: Array, members: Array) -> None:
-    """Write the rows cell by cell. `places` starts as the bounds, and is used up."""
+def sort_by_cell(cells: Array, bounds: Array, members: Array) -> None:
+    """Write the rows cell by cell, and the `bounds`, which start as zeros."""
     for i in range(len(cells)):
-        members[places[cells[i]]] = i
-        places[cells[i]] += 1
+        bounds[cells[i]] += 1
+    for c in range(1, len(bounds)):
+        bounds[c] += bounds[c - 1]
+    for i in range(len(cells) - 1, -1, -1):
+        bounds[cells[i]] -= 1
+        members[u(bounds[cells[i]])] = i
 
 
 @kernel
-def fetch(lanes: Array, members: Array, out: Array) -> None:
-    """Copy the lanes of the members to `out`, in their order."""
-    source, target = lanes.view(np.uint64), out.view(np.uint64)
+def add_at(members: Array, values: Array, out: Array) -> None:
+    """Add each member's value to its row of `out`."""
     for k in range(len(members)):
-        for word in range(LANES * lanes.itemsize // 8):
-            target[k, word] = source[members[k], word]
+        out[members[k]] += values[k]
 
 
 @kernel
@@ -74,7 +76,7 @@ def _collect(lanes: Array, totals: Array, start: int, stop: int, out: Array) -> 
     """Add to each of these rows the totals of its slots."""
     stride = u(len(totals) // LANES)
     for k in range(u(start), u(stop)):
-        even = odd = 0.0
+        even = odd = 0
         for s in range(0, LANES, 2):
             even += totals[u(s) * stride + lanes[k, s]]
             odd += totals[u(s + 1) * stride + lanes[k, s + 1]]
@@ -93,10 +95,10 @@ def add_for_several_trees(
 ) -> None:
     """Add the product to `out`, where cell c lies in the `slots[c]` of some trees.
 
-    `lanes`, `v` and `out` are in the order of the members.
+    `lanes`, `v` and `out` are in the order of the members. The sums have the type of `v`.
     """
-    totals = np.empty(len(lane_weights))
-    table = np.zeros((len(weights), len(totals)))
+    totals = np.empty(len(lane_weights), v.dtype)
+    table = np.zeros((len(weights), len(totals)), v.dtype)
     for c in range(len(slots)):
         totals.fill(0)
         _sum_rows(lanes, v, bounds[c], bounds[c + 1], totals)
@@ -119,11 +121,11 @@ def add_for_one_tree(
     bounds: Array, weights: Array, lanes: Array, lane_weights: Array, v: Array, out: Array
 ) -> None:
     """Do the same where each cell is a leaf with a weight, in time that no size of tree adds to."""
-    totals, stride = np.zeros(len(lane_weights)), u(len(lane_weights) // LANES)
+    totals, stride = np.zeros(len(lane_weights), v.dtype), u(len(lane_weights) // LANES)
     for c in range(len(weights)):
         _sum_rows(lanes, v, bounds[c], bounds[c + 1], totals)
         for k in range(u(bounds[c]), u(bounds[c + 1])):
-            total = 0.0
+            total = 0
             for s in range(LANES):
                 slot = u(s) * stride + lanes[k, s]
                 total += lane_weights[slot] * totals[slot]

@@ -100,19 +100,21 @@ def _cleanest_tree(sample: Array, axis: Array, sizes: Array, n_tried: int) -> in
         fits[t] = total * total / (count * (n - count)) if 0 < count < n else 0
     best, least, masks = 0, np.inf, np.empty((2, n_trees), np.uint64)
     for _ in range(n_tried):
-        tree = fits.argmax()
+        tree = int(fits.argmax())
         if fits[tree] == 0:
             break
-        fits[tree], n_second, cost = 0, 0, 0
+        fits[tree], n_second = 0, 0
         masks.fill(0)
         for j in range(n):
             side = int(axis[tree, u(sample[j, tree]) & last] > 0)
             n_second += side
             for t in range(n_trees):
                 masks[side, t] |= u(1) << (u(sample[j, t]) & u(63))
+        in_first = in_second = u(0)
         for t in range(n_trees):
-            cost += (n - n_second) * np.int64(count_bits(masks[0, t]))
-            cost += n_second * np.int64(count_bits(masks[1, t]))
+            in_first += count_bits(masks[0, t])
+            in_second += count_bits(masks[1, t])
+        cost = (n - n_second) * float(in_first) + n_second * float(in_second)
         if cost < least:
             best, least = tree, cost
     return best

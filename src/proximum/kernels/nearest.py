@@ -4,6 +4,8 @@ The best so far are a heap, `values` with their `columns`, whose first entry is 
 as -inf and -1. Of equal values the earlier column is the better.
 """
 
+from typing import Any
+
 import numpy as np
 
 from proximum.kernels.intrinsics import LANES, sum_equal, sum_overlapping
@@ -68,7 +70,7 @@ def largest(
                 # Dense columns ascend, so there a tie always loses. NaN fails either test.
                 if not (value > best[0] if indices is None else value >= best[0]):
                     continue
-                column = k - indptr[r] if indices is None else np.int64(indices[k])
+                column: Any = k - indptr[r] if indices is None else np.int64(indices[k])
                 if column != own[r] and _beats(value, column, best[0], best_at[0]):
                     _replace_worst(best, best_at, size, value, column)
 
@@ -142,8 +144,8 @@ def search(
                 weights[t] = slot_weights[offsets[t] + query[t]]
             scale, spare, padding = (_MOST_SCORE - 2) / max(weights.sum(), 1e-300), _MOST_SCORE, 0
             for t in range(n_trees):
-                points[t] = int(weights[t] * scale)
-                spare -= np.int64(points[t])
+                rounded = int(weights[t] * scale)
+                points[t], spare = rounded, spare - rounded
         waiting[0], bounds[0], n_waiting = 0, _MOST_SCORE, 1
         bar = -np.inf  # the score of the worst in the heap
         while n_waiting:
@@ -165,17 +167,17 @@ def search(
                 continue
             start, n, top = node.start, node.stop - node.start, -1
             n_rows += n
-            for j in range(u(n)):
+            for j in range(n):
                 score = spare - padding
                 for t in range(0, width, LANES):
-                    score += sum_equal(by_row, (start + np.int64(j)) * width, query, points, t)
-                scores[j] = score * BUCKET + np.int64(j)  # which remembers its row
-                top = max(top, np.int64(scores[j]))
+                    score += sum_equal(by_row, (start + j) * width, query, points, t)
+                marked = score * BUCKET + j  # which remembers its row
+                scores[u(j)], top = marked, max(top, marked)
             while top >= 0 and top // BUCKET >= bar:  # the best first, so that the bar rises fast
                 score, d = top // BUCKET, u(start + top % BUCKET)
                 scores[top % BUCKET] = -1
-                top = np.int64(_most(scores, n))
-                value = np.float64(score)
+                top = _most(scores, n)
+                value = float(score)
                 if slot_weights is not None:
                     value = 0.0
                     for t in range(n_trees):  # in the order of the row kernels, for equal ties

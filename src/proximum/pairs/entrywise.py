@@ -1,6 +1,7 @@
 """Products with the entrywise product of two forms, from their leaves and without a scan."""
 
 from collections.abc import Iterator
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,23 +12,24 @@ from proximum.forms.leaves import Leaves
 from proximum.kernels import cells as kernels
 from proximum.kernels.tree_pairs import LANES
 from proximum.pairs.tree_pairs import InLanes
-from proximum.types import Array, Floats, Ints
+from proximum.types import Array, Floats
 
 
 class _Side(NamedTuple):
     """A form whose raw entry (i, j) is scale[i] scale[j] times the weights of shared slots."""
 
     leaves: Leaves
-    weights: Floats
-    scale: Floats | float
+    weights: Array
+    scale: Floats | int
 
     @classmethod
     def of(cls, form: Form) -> "_Side | None":
         source, scale = form.unscaled()
         if (slots := source.shared_slots()) is None or not form.properties.symmetric:
             return None
-        weights = np.ones(slots.query.offsets[-1]) if slots.weights is None else slots.weights
-        return cls(slots.query, weights, 1.0 if scale is None else scale)
+        ones = np.ones(slots.query.offsets[-1], np.uint32)
+        weights = ones if slots.weights is None else slots.weights
+        return cls(slots.query, weights, 1 if scale is None else scale)
 
 
 def entrywise_time(a: Form, b: Form, at_most: float) -> float:
@@ -52,10 +54,10 @@ def entrywise_time(a: Form, b: Form, at_most: float) -> float:
     return costs.ENTRYWISE_START + passes * of_tree
 
 
-def entrywise_times(a: Form, b: Form, V: Floats) -> Floats:
+def entrywise_times(a: Form, b: Form, V: Array) -> Floats:
     """Return the product of V with the matrix of the raw entries of `a` times those of `b`.
 
-    For counts and whole numbers in V it is exact.
+    V holds floats, or ones as uint32, which for counts is exact and faster.
     """
     first, second = _Side.of(a), _Side.of(b)
     assert first is not None
@@ -63,12 +65,15 @@ def entrywise_times(a: Form, b: Form, V: Floats) -> Floats:
     scale = first.scale * second.scale
     lanes = InLanes(second.leaves)
     _ = lanes.codes  # before several threads need them
-    shared = first.leaves, first.weights, lanes, second.weights, a is b, scale * V.T.copy()
+    columns = scale * V.T
+    dtype = np.result_type(columns, first.weights, second.weights)
+    weights, lane_weights = first.weights.astype(dtype), _by_lane(second).astype(dtype)
+    shared = first.leaves, weights, lanes, lane_weights, a is b, columns.astype(dtype, "C")
     blocks = runtime.spans(first.leaves.n_trees, LANES)
     if a is b:  # the first blocks take longest, so they alternate with the last
         blocks = [blocks[k // 2 if k % 2 else -1 - k // 2] for k in range(len(blocks))]
-    total: Floats = scale * sum(runtime.each(_of_block, shared, blocks, "Comparing trees"))
-    return total.T
+    total = reduce(np.add, runtime.each(_of_block, shared, blocks, "Comparing trees"))
+    return (scale * total).T
 
 
 class _Group(NamedTuple):
@@ -118,50 +123,49 @@ def _refined(group: _Group, codes: Array, n_codes: int) -> _Group:
 
 def _of_block(
     leaves: Leaves,
-    weights: Floats,
+    weights: Array,
     other: InLanes,
-    other_weights: Floats,
+    lane_weights: Array,
     is_square: bool,
-    columns: Floats,
+    columns: Array,
     block: slice,
 ) -> Floats:
     """Return what some trees add to the product, with its columns as rows."""
     some, n = leaves.of_trees(block), leaves.n_rows
     weights = weights[leaves.offsets[block.start] :]
-    lane_weights = _by_lane(other.leaves, other_weights)
     if is_square:  # a later group of trees stands for its mirror image too
+        lane_weights = lane_weights.copy()
         lane_weights[block.start // LANES + 1 :] *= 2
     n_slots, first_group = lane_weights.shape[1], block.start // LANES if is_square else 0
-    out, members, lanes = np.zeros(columns.shape), np.empty(n, np.uint32), other.codes[0].copy()
+    out, members, lanes = np.zeros(columns.shape), np.empty(n, np.int64), other.codes[0].copy()
     for group in _groups(some, n_slots):
-        bounds = np.cumsum(np.append(0, np.bincount(group.cells)))
-        kernels.sort_by_cell(group.cells, bounds.copy(), members)
+        bounds = np.zeros(group.n_cells + 1, np.int64)
+        kernels.sort_by_cell(group.cells, bounds, members)
         offsets = some.offsets[group.trees.start : group.trees.stop + 1]
         slots = some.codes[group.trees].take(members[bounds[:-1]], axis=1).T + offsets[:-1]
         if group.n_trees == 1:
-            add, cells = kernels.add_for_one_tree, (bounds, weights[slots[:, 0]])
+            add = partial(kernels.add_for_one_tree, bounds, weights[slots[:, 0]])
         else:
             own = (slots - offsets[0]).astype(np.uint32, order="C")
-            add, cells = (
-                kernels.add_for_several_trees,
-                (bounds, own, weights[offsets[0] : offsets[-1]]),
-            )
+            of_slots = weights[offsets[0] : offsets[-1]]
+            add = partial(kernels.add_for_several_trees, bounds, own, of_slots)
         values, sums = columns.take(members, axis=1), np.zeros(columns.shape)
         for codes, of_lanes in zip(
             other.codes[first_group:], lane_weights[first_group:], strict=True
         ):
-            kernels.fetch(codes, members, lanes)
+            codes.take(members, axis=0, out=lanes, mode="clip")
             for v, total in zip(values, sums, strict=True):
                 runtime.checkpoint()
-                add(*cells, lanes, of_lanes, v, total)
-        out[:, members] += sums
+                add(lanes, of_lanes, v, total)
+        for total, of_members in zip(out, sums, strict=True):
+            kernels.add_at(members, of_members, total)
     return out
 
 
-def _by_lane(leaves: Leaves, weights: Floats) -> Floats:
+def _by_lane(side: _Side) -> Floats:
     """Return the weights of the slots with a line for each group of lanes; 0 for the padding."""
-    n_leaves: Ints = leaves.n_leaves
+    n_leaves = side.leaves.n_leaves
     padded = np.zeros((len(n_leaves) + -len(n_leaves) % LANES, n_leaves.max()))
     for t, count in enumerate(n_leaves):
-        padded[t, :count] = weights[leaves.offsets[t] :][:count]
+        padded[t, :count] = side.weights[side.leaves.offsets[t] :][:count]
     return padded.reshape(-1, LANES * padded.shape[1])

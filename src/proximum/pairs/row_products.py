@@ -28,7 +28,7 @@ def row_products(a: Form, b: Form) -> Floats:
 
 def products_with_others(a: Form, b: Form) -> Floats:
     """Return each row's raw sum of ab without its own entry, from the leaves."""
-    whole = entrywise_times(a, b, np.ones((a.shape[0], 1)))[:, 0]
+    whole = entrywise_times(a, b, np.ones((a.shape[0], 1), np.uint32))[:, 0]
     own = (a.diagonal() * a.divisor) * (b.diagonal() * b.divisor)
     others: Floats = whole - own
     others[others < 1e-12 * own] = 0  # a row that shares no leaf is left with rounding
