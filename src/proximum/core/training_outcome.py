@@ -26,6 +26,8 @@ _LINEAR_TREES = 4
 _CLASSES_TRIED = 4
 _NEWTON_STEPS = 8
 _FEWEST_LEAVES_FOR_CURVE = 12
+_FEWEST_ROWS_FOR_QUANTILE = 8
+_QUANTILES = 0.5, 0.05, 0.1, 0.2, 0.25, 0.75, 0.8, 0.9, 0.95
 _ROUNDING = 1e-9
 
 
@@ -275,6 +277,7 @@ class FirstTrees:
             or self._is_averaged(trees, variable)
             or self._has_averaged_class(trees, variable)
             or self._is_boosted_from_even_odds(trees, variable)
+            or self._has_quantile_leaves(trees[0], variable)
         )
 
     def _is_memorised(self, trees: tuple[int, ...], variable: _Variable) -> bool:
@@ -404,6 +407,35 @@ class FirstTrees:
         misfit = _unexplained(self._leaf_means((tree,), variable.scores(values)[0]), curve)
         return misfit.ratio < 0.1 and misfit.chance < 1e-4
 
+    def _has_quantile_leaves(self, tree: int, variable: _Variable) -> bool:
+        """Return whether one tree's values are linear in the variable's median in each leaf.
+
+        The absolute loss makes them so in a booster's first tree; the pinball loss does for
+        another quantile.
+        """
+        values = self._leaf_values[tree]
+        if variable.is_classes or values.shape[1] > 1 or not self.show_training_rows():
+            return False
+        counts = np.bincount(self.codes[tree], minlength=len(values))
+        ordered = variable.values[np.lexsort((variable.values, self.codes[tree]))]
+        is_used = counts >= _FEWEST_ROWS_FOR_QUANTILE
+        starts, sizes = (np.cumsum(counts) - counts)[is_used], counts[is_used]
+        if not len(sizes):
+            return False
+
+        def quantiles(levels: Floats | float) -> Floats:
+            places = starts + np.clip(levels, 0, 1) * (sizes - 1)
+            found: Floats = np.interp(places, np.arange(self.n), ordered)
+            return found
+
+        for level in _QUANTILES:
+            reach = np.sqrt(level * (1 - level) / sizes)
+            errors = (quantiles(level + reach) - quantiles(level - reach)) / 2
+            misfit = _off_the_line(values[is_used, 0], quantiles(level), errors)
+            if misfit.ratio < 0.1 and misfit.chance < 1e-4:
+                return True
+        return False
+
     def _is_close(self, misfit: _Misfit, variable: _Variable) -> bool:
         """Return whether the leaf means miss the record by no more than the outcome's would."""
         counts = self._count_misfit
@@ -495,6 +527,18 @@ def _as_counts(sizes: Floats) -> Floats | None:
     trials = np.outer(np.arange(1, 500), np.unique(relative)[:32])
     fitting = np.flatnonzero(np.isclose(trials, np.rint(trials), 2e-6, 0).all(axis=1))
     return np.rint(relative * (fitting[0] + 1)) if len(fitting) else None
+
+
+def _off_the_line(x: Floats, y: Floats, errors: Floats) -> _Misfit:
+    """Return the χ² of a line through points with these standard errors; those with none go."""
+    is_noisy = errors > _ROUNDING
+    if is_noisy.sum() < _FEWEST_LEAVES_FOR_CURVE:
+        return _Misfit(np.inf, 1.0)
+    scaled = np.column_stack([np.ones(len(x)), x, y])[is_noisy] / errors[is_noisy, None]
+    line, target = scaled[:, :2], scaled[:, 2]
+    squares = float(np.square(target - line @ np.linalg.lstsq(line, target, rcond=None)[0]).sum())
+    n_free = len(target) - 2
+    return _Misfit(squares / n_free, float(special.chdtr(n_free, squares)))
 
 
 def _logistic_slope(x: Floats, is_case: Mask) -> float:

@@ -54,3 +54,18 @@ def test_class_weights_and_other_losses(model):
     assert is_training_outcome(training, pd.Series(y[:1500]))
     assert not is_training_outcome(training, pd.Series(twin[:1500]))
     assert not is_training_outcome(held_out, pd.Series(y[1500:]))
+
+
+@pytest.mark.parametrize("signal", [0, 1])
+@pytest.mark.parametrize("level", [0.5, 0.75])
+def test_leaves_that_hold_a_quantile(level, signal):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 4))
+    y, twin = signal * X[:, 0] + rng.normal(size=(2, 2000))
+    model = LGBMRegressor(n_estimators=16, objective="quantile", alpha=level, n_jobs=1, verbose=-1)
+    prox = as_proximity(model.fit(X[:1000], y[:1000]), X)
+    training, held_out = prox.subset(slice(1000)), prox.subset(slice(1000, None))
+    assert is_training_outcome(training, pd.Series(y[:1000]))
+    assert not is_training_outcome(training, pd.Series(twin[:1000]))
+    assert not is_training_outcome(training, pd.Series(X[:1000, 0]))
+    assert not is_training_outcome(held_out, pd.Series(y[1000:]))
