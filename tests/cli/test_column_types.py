@@ -89,7 +89,7 @@ ANYTHING = st.lists(st.text("0123456789.,-+ :/$%eAa(²)", max_size=6), min_size=
 
 def outcome(cells):
     try:
-        return read(cells).astype(object).fillna("missing").tolist()
+        return [None if pd.isna(value) else value for value in read(cells)]
     except CommandRefusal:
         return None
 

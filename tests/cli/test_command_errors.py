@@ -1,13 +1,21 @@
 """Failures are one line, and harm no file."""
 
+import gzip
+import io
 import os
 import subprocess
 import sys
+import tempfile
+import zipfile
 from pathlib import Path
 
 import joblib
+import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import proximum
 
@@ -95,13 +103,89 @@ def test_an_error_is_one_line_and_changes_no_file(run, line, message):
 def test_a_late_failure_replaces_neither_output(run, monkeypatch, fault, status, said):
     write = Path.write_text
 
-    def fail_on_json(path, text, *options):
+    def fail_on_json(path, text, *options, **named):
         if text.startswith("{"):
             raise fault
-        return write(path, text, *options)
+        return write(path, text, *options, **named)
 
     before = contents()
     monkeypatch.setattr(Path, "write_text", fail_on_json)
     outcome = run("report loans.csv --json numbers.json")
     assert (outcome.status, outcome.err.strip().removeprefix("Error: ")) == (status, said)
     assert contents() == before
+
+
+def half_of(write):
+    def damaged(loans, path):
+        write(loans, path)
+        path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+    return damaged
+
+
+def holding(content):
+    return lambda loans, path: path.write_bytes(content)
+
+
+def two_tables(loans, path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.write("loans.csv")
+        archive.write("loans.csv", "more.csv")
+
+
+BAD_TABLES = {
+    "cut.csv": (holding(b"a,b,c\n1,2,3\n4,5,6\n7,8"), "has 2 of 3 cells"),
+    "cut.csv.gz": (half_of(pd.DataFrame.to_csv), "could not be read"),
+    "cut.zip": (half_of(pd.DataFrame.to_csv), "could not be read"),
+    "cut.parquet": (half_of(pd.DataFrame.to_parquet), "not a Parquet file"),
+    "cut.xlsx": (half_of(pd.DataFrame.to_excel), "not a workbook"),
+    "two.zip": (two_tables, "holds 'loans.csv', 'more.csv'"),
+    "plain.gz": (holding(b"a,b\n1,2\n"), "could not be read"),
+    "picture.csv": (holding(b"\x89PNG\r\n\x1a\n" + bytes(range(256))), "not utf-8 text"),
+    "zeros.csv": (holding(bytes(5_000)), "not utf-8 text"),
+    "wide letters.csv": (holding("a,b\n1,2\n".encode("utf-16-le")), "--encoding utf-16"),
+    "page.csv": (holding(b"<html>\n<p>Not found</p>\n</html>\n"), "Error: "),
+    "records.json": (lambda loans, path: loans.to_json(path, orient="records"), "Error: "),
+    "delimiters.csv": (holding(b",,\n,,\n"), "no rows"),
+    "huge.csv.gz": (holding(gzip.compress(b"a,b\n" + b"x,y\n" * 2_000_000, 1)), "too large"),
+}
+
+
+@pytest.mark.parametrize("name", BAD_TABLES)
+def test_a_bad_table_gets_one_line_and_leaves_nothing(loans, error_of, monkeypatch, name):
+    write, message = BAD_TABLES[name]
+    write(loans, Path(name))
+    monkeypatch.setattr(tempfile, "tempdir", os.getcwd())
+    before = contents()
+    assert message in error_of("--memory 50MB", name)
+    assert contents() == before
+
+
+def test_a_table_comes_from_standard_input_without_a_header(loans, study_of, monkeypatch):
+    text = loans.to_csv(index=False, header=False)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    study = study_of("- --no-header --id V1 --target V8")
+    assert list(study.ids) == list(loans["loan"])
+
+
+def test_a_column_that_a_saved_model_does_not_need_stops_nothing(loans, study_of, error_of):
+    X = loans[["income", "term"]]
+    joblib.dump(RandomForestClassifier(2).fit(X, loans["outcome"]), "m.joblib")
+    loans.assign(opened="01/02/2024").to_csv("loans.csv", index=False)
+    assert "either way round" in error_of("loans.csv")
+    study = study_of("loans.csv --model m.joblib --id loan")
+    assert list(study.table) == ["loan", "income", "term"]
+    assert study.left_out["opened"] == "not used by the model"
+
+
+def test_a_saved_model_meets_a_long_file_as_it_was_fitted(loans, study_of):
+    long = pd.concat([loans] * 8, ignore_index=True)
+    long.loc[1_100, "region"] = "North"
+    long.to_csv("long.csv", index=False)
+    X = long[["income", "term", "region"]]
+    labels = make_column_transformer((OneHotEncoder(), ["term", "region"]), remainder="passthrough")
+    model = make_pipeline(labels, RandomForestClassifier(5)).fit(X, long["outcome"])
+    joblib.dump(model, "m.joblib")
+    study = study_of("long.csv --model m.joblib")
+    assert study.forest.X.to_dict("list") == X.to_dict("list")
+    assert study.table["region"][1_100] == "North"

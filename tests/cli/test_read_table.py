@@ -199,6 +199,8 @@ def test_doubt_stops_the_reading(read, content, message):
         (column("6 months", "1 year"), {}, ["6 months", "1 year"]),
         (column("Oslo.", *["Oslo"] * 10, "OSLO", "Ulm"), {}, [*["Oslo"] * 12, "Ulm"]),
         (column("Le  Mans", "Le Mans", "Le Mans"), {}, ["Le Mans"] * 3),
+        ("a,b\nnone,none\nsome,some\nnone,none\n", {}, ["none", "some", "none"]),
+        ("a;b\n(0,1];(2,3]\n(1,2];(3,4]\n(1,2];(3,4]\n", {}, ["(2,3]", "(3,4]", "(3,4]"]),
         ("a,b\nx,none\ny,some\n", {}, ["none", "some"]),
         ("a,b\nx,36 months\ny,60 months\n", {}, ["36 months", "60 months"]),
         ('a,b\n#1,"two\nlines"\n#2,"5"" nail"\n', {}, ["two\nlines", '5" nail']),
@@ -255,6 +257,7 @@ def test_a_table_without_a_header_keeps_its_first_row(read):
         ("0,1,2\n5,1,2\n7,3,4\n", ["0", "1", "2"]),
         ("size,2023,2024\n5,1,2\n7,3,4\n", ["size", "2023", "2024"]),
         ("text,spam\nHello,ham\nBuy now,spam\n", ["text", "spam"]),
+        ("town,2023,2024\nOslo,1.5,2\nUlm,3,4\n", ["town", "2023", "2024"]),
         ("# a,b\n1,2\n3,5\n", ["# a", "b"]),
     ],
 )

@@ -66,7 +66,8 @@ def _compact(column: pd.Series) -> pd.Series:
     if column.dtype != object and not isinstance(column.dtype, pd.StringDtype):
         return column.copy()
     codes, distinct = pd.factorize(column)
-    return pd.Series(np.append(distinct.to_numpy(object), None)[codes], dtype=object)
+    texts = np.fromiter([*distinct.to_numpy(object), None], object)
+    return pd.Series(texts[codes], dtype=object)
 
 
 class Dialect(NamedTuple):

@@ -142,8 +142,9 @@ class _Distinct:
         return pd.Series(values, self.index, values.dtype, self.name, copy=False)
 
     def as_words(self, kept: Mask) -> pd.Series:
-        words = np.append(np.where(kept, self.texts, np.nan), np.nan)
-        return pd.Series(words[self.codes], self.index, object, self.name, copy=False)
+        words = self.texts if kept.all() else np.where(kept, self.texts, np.nan)
+        by_row = pd.api.extensions.take(words, self.codes, allow_fill=True)
+        return pd.Series(by_row, self.index, object, self.name, copy=False)
 
 
 def _as_texts(cells: NDArray[np.object_]) -> NDArray[np.object_]:

@@ -20,6 +20,7 @@ _MOST_CLOSING = 20  # last rows that are searched for totals
 _LOWER_HEADER = "give --skip-rows N if the header is lower down."
 _TOTAL = re.compile(r"((grand|overall) )?total[es]?\W*", re.I)
 _REMARK = re.compile(r"[#(*].*|\W+|.*[^\W\d][:.,]? .*", re.S)
+_PERIOD = re.compile(r"(19|20)\d\d([-/].*)?|\d\d?[-/.]\d\d?[-/.]\d+")
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
 
 
@@ -49,6 +50,8 @@ def find_layout(grid: pd.DataFrame, spelling: Spelling, notes: list[str]) -> Lay
         n_titles, header = _header(top, has, spelling)
         n_above = n_titles + 1
         names = _named(header, has.iloc[n_above:])
+        if spelling.skip_rows is None and _likeness_to_names(top, n_titles) == -1:
+            notes.append(f"Took {listed(list(names.values()), 3)} for names; see --no-header.")
     if n_titles:
         titles = top.iloc[:n_titles].to_numpy()[has.iloc[:n_titles].to_numpy()]
         notes.append(f"Skipped above the table: {listed(list(titles))}.")
@@ -74,12 +77,12 @@ def _header(top: pd.DataFrame, has: pd.DataFrame, spelling: Spelling) -> tuple[i
 
     # R and pandas leave the first column, of row names, unnamed.
     is_full = has[usual[1:]].all(axis=1) & (n_filled >= np.median(n_filled) - 1) & (n_filled > 1)
-    for full in np.flatnonzero(is_full):
+    for full in np.flatnonzero(is_full).tolist():
         row = top.iloc[full][has.iloc[full]]
         is_comment = str(row.iloc[0]).startswith("# ")
         if _likeness_to_names(top, full) < 0 or (row.is_unique and not is_comment):
             if _likeness_to_names(top, full) > 0:
-                return int(full), top.iloc[full]
+                return full, top.iloc[full]
             break
 
     # R's write.table does not even leave a place for the name of the row names.
@@ -111,7 +114,9 @@ def _likeness_to_names(top: pd.DataFrame, at: int) -> float:
         are_values = all(map(is_value, below[1:-1] if len(below) > 4 else below))
         if are_values and not is_value(own[0]):
             return np.inf
-        if are_values:
+        if are_values and _PERIOD.fullmatch(own[0]) and not any(map(_PERIOD.fullmatch, below)):
+            votes += 1  # a column for each year or day
+        elif are_values:
             votes -= 2
         elif own[0] in below:
             votes -= 1
@@ -148,12 +153,13 @@ def _starts_with_units(body: pd.DataFrame, spelling: Spelling) -> bool:
     cells = {at: as_text(cell) for at, cell in body.iloc[0].dropna().items()}
     units = {at: text for at, text in cells.items() if text.lower() not in markers}
     for at, text in units.items():
-        if is_value(text):
+        if is_value(text) or text in map(as_text, body[at].iloc[1:]):
             return False
-        if values_among([text]) and not _BRACKETED.fullmatch(text):
-            below = values_among(body[at].iloc[1:-1])
-            if not below or not all(map(is_value, below)):
-                return False
+        below = values_among(body[at].iloc[1:-1])
+        is_aside = _BRACKETED.fullmatch(text) and not any(map(_BRACKETED.fullmatch, below))
+        is_over_values = below and all(map(is_value, below))
+        if values_among([text]) and not is_aside and not is_over_values:
+            return False
     return bool(units)
 
 
