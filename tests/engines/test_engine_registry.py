@@ -64,7 +64,7 @@ class Scripted(Ensemble):
 
 @pytest.fixture(autouse=True)
 def _own_registry(monkeypatch):
-    monkeypatch.setattr(registry, "_registered", {})
+    monkeypatch.setattr(registry, "registered", {})
     register_engine(Answers, Scripted)
 
 

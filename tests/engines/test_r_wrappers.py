@@ -143,3 +143,15 @@ def test_polynomials_are_orthonormal_and_round_as_in_r():
         coding = polynomials(n)
         assert_allclose(coding.T @ coding, np.eye(n - 1), atol=1e-12)
         assert (coding[-1] > 0).all()
+
+
+@pytest.mark.parametrize("name", ["new/final_model", "new/workflow_dummies", "old/dates_ranger"])
+def test_explanations_find_the_columns_among_others_and_in_any_order(name):
+    model = read(name)
+    found = []
+    for X in ROWS.iloc[:, ::-1], model.own_columns(ROWS):
+        prox = proximum.as_proximity(model, X)
+        moved = proximum.shift(prox, X[X["dose (mg)"] > 3], rng=0)
+        assert moved.columns.index[0] == "dose (mg)"
+        found.append((repr(proximum.segments(prox, X)), repr(moved)))
+    assert found[0] == found[1]

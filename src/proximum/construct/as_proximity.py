@@ -157,11 +157,11 @@ def column_names(ensemble: Ensemble, X: Any) -> list[Hashable] | None:
     """Return the names of the columns of X, where the model lacks them or spells them its way."""
     if not is_frame(X):
         return None
-    names = list(X.columns)
-    if ensemble.feature_names is None:
+    names, theirs = list(ensemble.own_columns(X).columns), ensemble.feature_names
+    if theirs is None:
         return names if len(names) == ensemble.n_features else None
-    respelled = [str(name).replace(" ", "_") for name in names]  # as LightGBM stores them
-    return names if names != respelled == ensemble.feature_names else None
+    is_named = len(names) == len(theirs) and any(isinstance(name, str) for name in names)
+    return names if is_named and names != theirs else None
 
 
 def _stored_properties(ensemble: Ensemble, kind: Kind) -> Properties:

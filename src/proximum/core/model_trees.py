@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -116,6 +116,11 @@ def trees_if_any(prox: Proximity) -> ModelTrees | None:
         if refusal.code != "no_trees":
             raise
         return None
+
+
+def own_columns_of(prox: Proximity, X: Any) -> Any:
+    """The model's columns of X, in the order of its trees' columns; X without the model."""
+    return X if prox._ensemble is None else prox._ensemble.own_columns(X)
 
 
 def categories_of(prox: Proximity) -> dict[int, Category]:

@@ -54,7 +54,7 @@ def as_table(X: Any) -> Any:
     return table
 
 
-def take_rows(X: Any, rows: NDArray[Any]) -> Any:
+def take_rows(X: Any, rows: NDArray[Any] | slice) -> Any:
     """The rows of a table at these positions."""
     return X.iloc[rows] if _is_pandas(X) else X[rows]
 

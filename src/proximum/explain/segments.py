@@ -16,6 +16,7 @@ from proximum.core.model_trees import (
     COARSE_LEAVES,
     ModelTrees,
     categories_of,
+    own_columns_of,
     require_splits,
     trees_if_any,
 )
@@ -360,7 +361,7 @@ def _caution_if_all_unseen(column: Column, numbers: Floats) -> None:
 
 def _own_rows(prox: Proximity, X: Table, trees: ModelTrees | None) -> pd.DataFrame:
     """X as a frame in the order of `prox`, once the model has confirmed that these are its rows."""
-    frame = as_frame(X, None if trees is None else trees.columns)
+    frame = as_frame(own_columns_of(prox, X), None if trees is None else trees.columns)
     order = prox._matcher().order(len(frame), index_of(X), "X")
     if trees is not None:
         # A step of a Pipeline may look across rows, so a sample can confirm but not refute.

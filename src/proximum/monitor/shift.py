@@ -9,7 +9,13 @@ import pandas as pd
 from proximum import runtime
 from proximum.construct.inputs import checked
 from proximum.core.display import Described, Description, column_title, counted, format_change
-from proximum.core.model_trees import COARSE_LEAVES, categories_of, require_splits, trees_of
+from proximum.core.model_trees import (
+    COARSE_LEAVES,
+    categories_of,
+    own_columns_of,
+    require_splits,
+    trees_of,
+)
 from proximum.core.output_scales import scale_name
 from proximum.core.proximity import Proximity
 from proximum.core.row_outputs import RowOutputs
@@ -182,7 +188,9 @@ def shift(
         require_splits(trees, "shift")
         trees = trees.pruned(leaves)
         columns = contrast_table(trees, new.sizes, known.sizes)
-        gained = destinations(trees, new, as_frame(X_new, trees.columns), categories_of(prox))
+        gained = destinations(
+            trees, new, as_frame(own_columns_of(prox, X_new), trees.columns), categories_of(prox)
+        )
         coarse = trees.merged(known.leaves), trees.merged(new)
         del new
         psi = _psi(*coarse, trees.weights)

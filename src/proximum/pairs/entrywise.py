@@ -9,7 +9,7 @@ import numpy as np
 from proximum import costs, runtime
 from proximum.forms.form import Form
 from proximum.forms.leaves import Leaves
-from proximum.kernels import cells as kernels
+from proximum.kernels import entrywise as kernels
 from proximum.kernels.tree_pairs import LANES
 from proximum.pairs.tree_pairs import InLanes
 from proximum.types import Array, Floats

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import joblib
 
-from proximum.engines.files.contents import contents_of
+from proximum.engines.files.file_bytes import contents_of
 from proximum.engines.files.versions import naming_other_version
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Model

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from proximum.engines.files import boosters
-from proximum.engines.files.contents import contents_of, damaged, require_package, start_of
+from proximum.engines.files import booster_files
+from proximum.engines.files.file_bytes import contents_of, damaged, require_package, start_of
 from proximum.engines.files.pickles import read_pickle
 from proximum.engines.files.skops import read_skops
 from proximum.engines.r import read_r_forest
@@ -105,10 +105,10 @@ def _read_onnx(path: Path) -> Model:
 _READERS: dict[bytes, Callable[[Path], Model]] = {
     rb"\x08[\x01-\x40][\x12\x1a\x22\x28\x32\x3a\x42]": _read_onnx,  # a version, then another field
     rb"PK\x03\x04": read_skops,
-    rb"\{L": boosters.read_ubjson,
-    rb"\s*\{": boosters.read_json,
-    rb"tree\r?\n": boosters.read_lightgbm,
-    rb"CBM1": boosters.read_catboost,
+    rb"\{L": booster_files.read_ubjson,
+    rb"\s*\{": booster_files.read_json,
+    rb"tree\r?\n": booster_files.read_lightgbm,
+    rb"CBM1": booster_files.read_catboost,
     rb"X\n\0|A\r?\n\d|RD[XA]\d": read_r_forest,
     rb"\x80[\x02-\x05]|ccopy_reg\n": read_pickle,
 }

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from proximum.engines.columns import few
-from proximum.engines.files.contents import contents_of, damaged, require_package, require_room
+from proximum.engines.files.file_bytes import contents_of, damaged, require_package, require_room
 from proximum.engines.files.versions import naming_other_version
 from proximum.engines.sklearn.private import fault_of_nodes
 from proximum.runtime.refusals import ValueRefusal

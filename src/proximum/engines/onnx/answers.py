@@ -7,7 +7,7 @@ import numpy as np
 
 from proximum import runtime
 from proximum.engines.boosters import with_classes
-from proximum.engines.onnx.nodes import Nodes, Summing
+from proximum.engines.onnx.operators import Nodes, Summing
 from proximum.engines.onnx.protos import array_of
 from proximum.engines.structure import Outputs
 from proximum.types import Floats, Ints, Link

@@ -10,8 +10,8 @@ from proximum.engines.columns import check_columns, few, underscored
 from proximum.engines.digest import digest
 from proximum.engines.ensemble import Ensemble, code_dtype
 from proximum.engines.onnx import answers
-from proximum.engines.onnx.inputs import inputs_of, names_of, tensors_of
-from proximum.engines.onnx.nodes import TREE_OPERATORS, read_operator
+from proximum.engines.onnx.graph_inputs import inputs_of, names_of, tensors_of
+from proximum.engines.onnx.operators import TREE_OPERATORS, read_operator
 from proximum.engines.onnx.protos import refusal, require
 from proximum.engines.onnx.steps import Steps, check_only_trees
 from proximum.engines.onnx.trees import OnnxTrees

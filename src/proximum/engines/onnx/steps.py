@@ -8,7 +8,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from proximum.engines.columns import few
-from proximum.engines.onnx.inputs import Input
+from proximum.engines.onnx.graph_inputs import Input
 from proximum.engines.onnx.protos import array_of, attributes_of, refusal, require
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Ints

@@ -4,7 +4,7 @@ import numpy as np
 
 from proximum.engines.boosters import thresholds_by_column
 from proximum.engines.flat_trees import FlatTrees, Tree
-from proximum.engines.onnx.nodes import Mode, Nodes
+from proximum.engines.onnx.operators import Mode, Nodes
 from proximum.engines.onnx.protos import require
 from proximum.engines.structure import Branches
 from proximum.types import Array, Codes, Floats, Ints

@@ -10,7 +10,7 @@ import numpy as np
 from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectInfo, RObjectType, parse_data
 from rdata.parser._xdr import ParserXDR
 
-from proximum.engines.files.contents import contents_of
+from proximum.engines.files.file_bytes import contents_of
 from proximum.engines.r.objects import RValue
 from proximum.runtime.refusals import ValueRefusal
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 
 from proximum.engines.ensemble import Ensemble
-from proximum.engines.files.contents import require_package
+from proximum.engines.files.file_bytes import require_package
 from proximum.engines.r.checked_trees import Damaged
 from proximum.engines.r.objects import RValue
 from proximum.engines.r.predictors import spelled_as_in

@@ -5,7 +5,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from proximum.engines.files.contents import contents_of, damaged
+from proximum.engines.files.file_bytes import contents_of, damaged
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Model
 
