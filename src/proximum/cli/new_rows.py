@@ -45,7 +45,8 @@ def read_new_rows(
     labels = {
         name: known[name].dropna().unique() for name in inputs if kind_of(known[name]) == "text"
     }
-    table = typed_table(replace(written, frame=cells), spelling, id_column, labels).frame
+    written = replace(written, frame=cells)
+    table = typed_table(written, spelling, id_column, labels, inputs if saved else ()).frame
     for name in inputs:
         if table[name].isna().all():
             table[name] = known[name].iloc[:0].reindex(table.index)

@@ -191,6 +191,8 @@ def _table(study: Study, inputs: list[str]) -> records.TableFacts:
         for name, column in study.table.items()
     ]
     notes, cautions = disclosed_remarks(study, inputs)
+    if unread := [repr(name) for name in study.left_out if name not in study.table]:
+        notes.append(f"Not read, as no model takes them: {', '.join(unread)}.")
     return records.TableFacts(
         name=study.name,
         n_rows=len(study.table),

@@ -44,10 +44,11 @@ def _model(numbers: Numbers) -> Finding:
         name = "the forest that was fitted for this report"
     if isinstance(scores, Omitted):
         text = f"How well {name} predicts is not known. {scores.omitted}"
-        if numbers.scale.target is None or forest.fitted_here:
+        if numbers.scale.target is None or numbers.scale.prediction is None or forest.fitted_here:
             return Finding("model", text)
-        is_comparable = numbers.scale.outcome and numbers.scale.prediction
-        way_out = "Run the report on held-out rows." if is_comparable else "Check the target."
+        way_out = (
+            "Run the report on held-out rows." if numbers.scale.outcome else "Check the target."
+        )
         return Finding("model", f"{text} {way_out}", review=True)
     rows = counted(scores.n_rows, "row")
     where = {
@@ -233,8 +234,8 @@ def _labels(labels: records.Labels | Omitted, n_rows: int) -> Finding:
         )
     if labels.memorised:
         said.append(
-            "The model was fitted to these labels and can hide wrong ones that it has memorised. "
-            "Check held-out rows."
+            "A model can hide wrong labels that it has memorised, and these appear to be its "
+            "training labels. Check held-out rows."
         )
     elif not labels.widespread:
         said.append("A wrong label on a row that is hard to predict would not show.")

@@ -64,7 +64,7 @@ def model_change(
     ]
     predictions: PredictionChange | Omitted
     if pairs is None:
-        predictions = Omitted(omitted="The two models do not predict the same thing.")
+        predictions = Omitted(omitted="The models give no predictions of one and the same thing.")
     else:
         predictions = _prediction_change(study, pairs, segmented)
     comparison = ModelComparison(

@@ -31,7 +31,7 @@ def performance(predicted: Predicted) -> Performance | Omitted:
         return Omitted(omitted="The model makes no prediction of the target.")
     if predicted.basis == "training":
         return Omitted(
-            omitted="The model was fitted on these rows, or on many of them, and has no "
+            omitted="Its leaves match these rows as they would its training rows, and it has no "
             "out-of-bag predictions for them. A score on training rows would flatter it."
         )
     scored = ~np.isnan(predicted.values)

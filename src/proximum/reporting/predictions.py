@@ -28,8 +28,8 @@ from proximum.types import Floats, Ints
 _MOST_UNSCORED = 0.2  # the share of the rows, or of a class, that may never be out of bag
 _NOTES = {
     "out of bag": "Predictions are out of bag: each row's is from the trees that did not see it.",
-    "training": "The model was fitted on these rows, so its predictions follow their outcomes "
-    "more closely than they will for new rows.",
+    "training": "These appear to be training rows, whose outcomes the predictions follow more "
+    "closely than they will for new rows.",
 }
 
 
@@ -153,7 +153,7 @@ def scale_of(study: Study, predicted: Predicted) -> Scale:
         is_number = predicted.truth is not None or (answers and answers.kind == "number")
         task = "regression" if is_number else "unknown"
         if subject and kind_of(study.table[target]) == "date":
-            subject += ", in days from the earliest"
+            subject += " (days from the earliest)"
         plain = "Prediction" if is_number else "Score"
         prediction = f"Predicted {subject}" if subject else plain
         headings = f"Mean {subject}", prediction, "Mean absolute error"

@@ -64,5 +64,5 @@ def _image(
     figure = Figure(figsize=(5.4, height), layout="constrained")
     proximum.plot(result, view, ax=figure.add_subplot())
     file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=200)
+    figure.savefig(file, format="png", dpi=130)
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

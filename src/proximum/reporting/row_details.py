@@ -21,6 +21,7 @@ LISTED = 10
 
 _MOST_DETAILS = 3
 _DIGITS = 4
+_SPREAD_ROWS = 5_000
 _PARTING_COLUMNS = 10  # of each pair of rows
 _LEAST_DIFFERENCE = 0.3  # of a column's interquartile range
 
@@ -104,7 +105,8 @@ def _difference(value: Any, column: pd.Series, peers: Rows) -> Difference | None
     if column.dtype.kind in "iufM" and others.count() > len(others) / 2:
         low, usual, high = others.quantile([0.25, 0.5, 0.75], interpolation="nearest")
         if not pd.isna(value):
-            first, third = column.quantile([0.25, 0.75], interpolation="nearest")
+            some = column.iloc[:: 1 + len(column) // _SPREAD_ROWS]
+            first, third = some.quantile([0.25, 0.75], interpolation="nearest")
             distance = max(value, usual) - min(value, usual)
             if low <= value <= high or distance < _LEAST_DIFFERENCE * (third - first):
                 return None

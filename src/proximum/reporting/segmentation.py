@@ -11,6 +11,7 @@ from proximum.core.origin import Origin
 from proximum.explain.segments import Branch, _kernel
 from proximum.reporting.column_kinds import is_label, kind_of
 from proximum.reporting.group_figures import estimates, gap_matters, means
+from proximum.reporting.library_messages import noting
 from proximum.reporting.predictions import Predicted
 from proximum.reporting.records import NamedRow, Segment, Segmentation, SegmentNode
 from proximum.reporting.rounding import FEWEST_ROWS, blurred
@@ -41,7 +42,8 @@ class Segmented:
         table = table[self.columns]
         if not study.has_rows:
             table = pd.DataFrame({name: blurred(table[name], study.table[name]) for name in table})
-        labels: Ints = self.found.assign(table).to_numpy()
+        with noting([]):  # the report counts unseen labels itself
+            labels: Ints = self.found.assign(table).to_numpy()
         return labels
 
 

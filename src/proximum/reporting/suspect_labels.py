@@ -59,7 +59,7 @@ def suspect_labels(details: RowDetails, predicted: Predicted) -> tuple[Labels, F
     labels = Labels(
         rule=verdicts.rule,
         n_flagged=n_flagged,
-        memorised=predicted.basis == "training",
+        memorised=predicted.basis == "training" and predicted.answers is not None,
         rows=_described(details, predicted, verdicts, listed) if study.has_rows else [],
         disagreement=verdicts.disagreement,
         widespread=verdicts.widespread,

@@ -15,6 +15,7 @@ SEARCHED_ROWS = 10_000
 _NEAREST, _PEERS = 5, 10
 _ROWS_PER_LEAF = 30
 _FAR = 3.5  # robust standard deviations
+_UPPER = 0.9, 0.98  # the second, as the rows between two classes make a long tail
 _LEAST_SPREAD = 0.15  # of the log of a proximity, so that a flag is at under 60% of the typical
 
 
@@ -29,8 +30,9 @@ def unusual_rows(details: RowDetails) -> tuple[Unusual, pd.Series]:
     closeness = nearest.groupby("row")["proximity"].mean().to_numpy()
     isolation = -np.log(closeness.clip(0.1 / (prox.n_trees or 1)))
     # From the upper side only, since rows with twins all tie at the lower end.
-    median, high = np.quantile(isolation, [0.5, 0.9])
-    scores = (isolation - median) / max((high - median) / special.ndtri(0.9), _LEAST_SPREAD)
+    median = np.median(isolation)
+    spreads = (np.quantile(isolation, _UPPER) - median) / special.ndtri(_UPPER)
+    scores = (isolation - median) / max(*spreads, _LEAST_SPREAD)
     flagged = scores > _FAR
 
     rows = []
