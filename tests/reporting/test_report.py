@@ -18,6 +18,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.ensemble import RandomTreesEmbedding
 from sklearn.frozen import FrozenEstimator
+from xgboost import XGBClassifier
 
 import proximum
 from proximum.reporting import analysis, model_change, significance, unusual_rows
@@ -91,6 +92,15 @@ def test_held_out_rows_are_scored_and_training_rows_without_bags_never(fit):
         assert "would flatter it" in scores(model, *rows).omitted
     for rows in X.index[:40], X.index[X["age"] > 45]:
         assert getattr(scores(model, X.loc[rows], y[rows]), "basis", None) != "held out"
+
+
+@pytest.mark.parametrize(("subsample", "basis"), [(1, None), (0.8, "unverified")])
+def test_class_weights_do_not_make_training_rows_pass_for_held_out(hmda, subsample, basis):
+    X, y = pd.get_dummies(hmda[0]), hmda[1] == "yes"
+    model = XGBClassifier(n_estimators=10, scale_pos_weight=7, subsample=subsample, n_jobs=1)
+    model.fit(X[::2], y[::2])
+    assert getattr(scores(model, X[::2], y[::2]), "basis", None) == basis
+    assert scores(model, X[1::2], y[1::2]).metrics
 
 
 def test_a_calibrated_model_is_judged_by_its_own_probabilities():

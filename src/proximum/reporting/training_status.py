@@ -4,9 +4,11 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from proximum import runtime
 from proximum.core.training_outcome import FirstTrees, _Variable
+from proximum.core.value_types import holds_classes
 from proximum.reporting.table_and_forests import Forest
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Bags, Floats
@@ -14,7 +16,7 @@ from proximum.types import Bags, Floats
 Basis = Literal["out of bag", "held out", "unverified", "training"]
 
 _LEAST_SHARE = 0.2  # of the training rows; a smaller part of them would pass for other rows
-_LEVEL = 0.05
+_LEVEL, _STRICT_LEVEL = 0.05, 0.001
 _HIGHEST_CHANCE = 0.995
 _LEAST_MISFIT = 0.85  # of that of other rows
 
@@ -46,10 +48,31 @@ def out_of_bag_outputs(forest: Forest, bags: Bags) -> Floats:
 def basis_without_bags(forest: Forest, outcome: pd.Series | None) -> Basis:
     """Return what the counts and means that the first trees noted say about the rows."""
     trees = FirstTrees.of(forest.proximity)
-    if trees.show_training_rows() or (outcome is not None and trees.show_outcome(outcome)):
+    if trees.show_training_rows():
         return "training"
-    is_clear = outcome is not None and _counts_differ(trees) and _means_differ(trees, outcome)
-    return "held out" if is_clear else "unverified"
+    if outcome is None:
+        return "unverified"
+    if trees.show_outcome(outcome) or _match_weighted_counts(trees, outcome):
+        return "training"
+    return "held out" if _counts_differ(trees) and _means_differ(trees, outcome) else "unverified"
+
+
+def _match_weighted_counts(trees: FirstTrees, outcome: pd.Series) -> bool:
+    """Return whether a weight for each class turns the rows into the first tree's record."""
+    if not trees.records or (sizes := trees.records[0].sizes) is None or not holds_classes(outcome):
+        return False
+    classes = pd.factorize(outcome)[0]
+    counts = np.zeros((len(sizes), classes.max() + 1))
+    np.add.at(counts, (trees.codes[0], classes), 1)
+    counts, sizes = counts[sizes > 0], sizes[sizes > 0]
+    if (n_free := len(sizes) - counts.shape[1]) < 1:
+        return False
+    weights = np.linalg.lstsq(counts / np.sqrt(sizes)[:, None], np.sqrt(sizes))[0]
+    if (weights <= 0).any():
+        return False
+    variances = (counts @ weights**2).clip(weights.min() ** 2)  # of a fresh sample's totals
+    chi_square = np.sum(np.square(counts @ weights - sizes) / variances)
+    return bool(special.chdtr(n_free, chi_square) < _STRICT_LEVEL)
 
 
 def _counts_differ(trees: FirstTrees) -> bool:
