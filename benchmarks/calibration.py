@@ -94,6 +94,25 @@ class Run:
         X, y = rng.normal(size=(ROWS, COLUMNS)), rng.integers(2, size=ROWS)
         return RandomForestClassifier(150, random_state=rng.integers(2**31)).fit(X, y), X, y
 
+    @cached_property
+    def deep(self):
+        """A regression forest's proximity, which is close to the identity."""
+        rng = self.rng("deep")
+        X = rng.normal(size=(ROWS, COLUMNS))
+        forest = RandomForestRegressor(TREES, max_features=2, random_state=rng.integers(2**31))
+        return proximum.as_proximity(forest.fit(X, X[:, 0] + X[:, 1] + rng.normal(size=ROWS)), X)
+
+    @cached_property
+    def repeated(self):
+        """Subjects with two to six visits, and a forest whose features follow both."""
+        rng = self.rng("repeated")
+        visits = rng.permutation(np.tile([2, 3, 4, 5, 6], ROWS // 20))
+        subject = np.repeat(np.arange(len(visits)), visits)
+        visit = np.concatenate([np.arange(count) for count in visits])
+        level = rng.normal(size=len(visits))
+        sample = Sample(rng, level[subject] + visit / 3)
+        return sample.inbag, subject, visit, level
+
     def fitted(self, model, signal):
         """The proximity of ROWS training rows and as many held-out ones, with X and the labels."""
         if (model, signal) not in self.fits:
@@ -161,6 +180,61 @@ def null_term_in_strata(run, rng):
     return result.table.pvalue["null"]
 
 
+def repeated_measures(run, rng, terms, tested, *, with_subjects=True):
+    """`level` and `visit` shape the forest. `score` follows `level`, and the rest are random."""
+    prox, subject, visit, level = run.repeated
+    data = {
+        "arm": rng.permutation(np.arange(len(level)) % 2).astype(str)[subject],
+        "score": (level + rng.normal(size=len(level)))[subject],
+        "level": level[subject],
+        "visit": visit,
+        "dose": rng.normal(size=ROWS),
+    }
+    subjects = subject if with_subjects else None
+    return proximum.permanova(prox, terms, data, subjects=subjects, rng=rng).table.pvalue[tested]
+
+
+def random_groups(rng, sizes):
+    return rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+
+
+def on_points(run, rng, sizes, *, metric="euclidean", scale=1.0):
+    """Normal points whose groups lie far apart. `scale` stretches the first group."""
+    groups = random_groups(rng, sizes)
+    points = rng.normal(size=(len(groups), COLUMNS)) * np.where(groups, 1, scale)[:, None]
+    return proximum.from_dissimilarity(pdist(points + 3 * groups[:, None], metric)), groups
+
+
+def on_forest(run, rng, sizes):
+    return run.unrelated[0].inbag, random_groups(rng, sizes)
+
+
+def on_deep_forest(run, rng, sizes):
+    return run.deep, random_groups(rng, sizes)
+
+
+def equal_spread(run, rng, study, sizes, **options):
+    return proximum.permdisp(*study(run, rng, sizes), rng=rng, **options).pvalue
+
+
+def equal_spread_in_strata(run, rng):
+    """The site sets the spread, and the groups follow the site."""
+    groups = np.where(rng.random(ROWS) < 0.6, run.site, rng.integers(3, size=ROWS))
+    prox = proximum.from_dissimilarity(pdist(run.unrelated[0].X * (1 + run.site[:, None])))
+    return proximum.permdisp(prox, groups, strata=run.site, rng=rng).pvalue
+
+
+def unadjusted_spread(run, rng, study, sizes):
+    """The plain F against the same permutations."""
+    result = proximum.permdisp(*study(run, rng, sizes), rng=rng)
+    return np.mean([1, *(result.null_distribution >= result.statistic)])
+
+
+def pairs_of_groups(run, rng, column, pairs=slice(None)):
+    table = proximum.pairwise_permanova(*on_forest(run, rng, [15, 25, 35, 45]), rng=rng)
+    return table[column][pairs].min()
+
+
 def out_of_bag_outcome(run, rng):
     forest, X, y = run.fitted_to_noise
     prox = proximum.as_proximity(forest, X, kind="oob")
@@ -213,6 +287,16 @@ def by_model(name, target, **options):
     }
 
 
+def spread(study, sizes, target=TRUE_NULL, **options):
+    return Scenario(partial(equal_spread, study=study, sizes=sizes, **options), target)
+
+
+def subjects(terms, tested, target=TRUE_NULL, **options):
+    return Scenario(partial(repeated_measures, terms=terms, tested=tested, **options), target)
+
+
+EQUAL, UNEQUAL, TINY = [40, 40, 40], [15, 35, 70], [3, 5, 6, 6]
+
 SCENARIOS = {
     "mantel-pearson": Scenario(partial(unrelated, test=proximum.mantel_test)),
     "mantel-spearman": Scenario(partial(unrelated, test=proximum.mantel_test, method="spearman")),
@@ -231,6 +315,21 @@ SCENARIOS = {
     "permanova-before-strong": Scenario(partial(null_term, terms="~ null + site")),
     "permanova-correlated": Scenario(partial(null_term, terms="~ null + site", copied=0.6)),
     "permanova-strata": Scenario(null_term_in_strata),
+    "subjects-between": subjects("~ arm", "arm"),
+    "subjects-between-correlated": subjects("~ score + level + visit", "score"),
+    "subjects-within": subjects("~ arm + dose + visit", "dose"),
+    "subjects-interaction": subjects("~ arm * visit", "arm:visit"),
+    "pairwise-one": Scenario(partial(pairs_of_groups, column="pvalue_raw", pairs=slice(1))),
+    "pairwise-family": Scenario(partial(pairs_of_groups, column="pvalue"), AT_MOST_LEVEL),
+    "permdisp-points": spread(on_points, UNEQUAL),
+    "permdisp-points-mean": spread(on_points, UNEQUAL, centre="mean"),
+    "permdisp-cityblock": spread(partial(on_points, metric="cityblock"), EQUAL),
+    "permdisp-forest-equal": spread(on_forest, EQUAL),
+    "permdisp-forest": spread(on_forest, UNEQUAL),
+    "permdisp-forest-mean": spread(on_forest, UNEQUAL, centre="mean"),
+    "permdisp-deep": spread(on_deep_forest, UNEQUAL),
+    "permdisp-strata": Scenario(equal_spread_in_strata),
+    "permdisp-power": spread(partial(on_points, scale=1.5), UNEQUAL, POWER),
     **by_model("outcome-inbag", AT_MOST_LEVEL),
     **by_model("outcome-mixed", AT_MOST_LEVEL, rows=MIXED),
     **by_model("outcome-held-out", TRUE_NULL, rows=HELD_OUT),
@@ -243,6 +342,14 @@ SCENARIOS = {
     "compare-permuted-columns": Scenario(partial(refit, reseed=False, permute=True)),
     "compare-flipped-labels": Scenario(partial(refit, flipped=0.1), POWER),
     "limit-sequential": Scenario(partial(null_term, terms="~ null + site", by="terms"), None),
+    "limit-no-subjects": subjects("~ arm", "arm", None, with_subjects=False),
+    "limit-permdisp-plain": Scenario(
+        partial(unadjusted_spread, study=on_deep_forest, sizes=UNEQUAL), None
+    ),
+    "limit-permdisp-deep-equal": spread(on_deep_forest, EQUAL, None),
+    "limit-permdisp-deep-rare": spread(on_deep_forest, [6, 114], None),
+    "limit-permdisp-tiny": spread(on_points, TINY, None),
+    "limit-permdisp-tiny-mean": spread(on_points, TINY, None, centre="mean"),
     "limit-covariate-strata": Scenario(partial(shared_covariate, band=4), None),
     **by_model("limit-outcome-half", None, rows=HALF),
     "limit-outcome-oob": Scenario(out_of_bag_outcome, None),
