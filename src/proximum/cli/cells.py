@@ -1,6 +1,6 @@
 """Get the cells of delimited text and of Parquet files.
 
-DuckDB reads Parquet and finds the dialect of a text. pandas splits the text, as it is faster.
+DuckDB reads Parquet and finds the delimiter of a text. pandas splits the text, as it is faster.
 """
 
 import base64
@@ -24,6 +24,7 @@ from proximum.cli.terminal import CommandRefusal
 from proximum.reporting.library_messages import reason_of
 
 _PARQUET = "read_parquet(?, hive_partitioning = false)"
+_SNIFFED = 100  # lines, and cells of each
 _CELLS_PER_PIECE = 500_000
 END = "\x04"  # the cell that follows each line in the copy of a text
 _READ_AS_TEXT = ("decimal", "blob", "list", "array", "struct", "map")
@@ -116,29 +117,35 @@ class Dialect(NamedTuple):
 
 
 def dialect_of(head: str, delimiter: str | None, scratch: Path) -> Dialect:
-    """The dialect that DuckDB's sniffer finds in the first lines of a text."""
-    outside_quotes = re.sub(r'"(?:\\.|[^"])*+"', '"', head)
-    if delimiter is None and " " in outside_quotes and not re.search(r"[,;\t|]", outside_quotes):
-        delimiter = " "  # R's write.table, which the sniffer does not try
+    """The dialect of the first lines of a text. DuckDB's sniffer finds the delimiter."""
+    has_escapes = re.search(r'\\"[^"\n,;\t|]', head) is not None  # as R's write.table has
+    quoted = r'(?<!\w)"(?:\\.|[^"])*+"' if has_escapes else r'(?<!\w)"(?:[^"]|"")*+"'
+    bare = re.sub(quoted, '"', head)
+    if delimiter is None and (bare.startswith('" "') or not re.search(r"[,;\t|]", bare)):
+        delimiter = " "  # write.table's again, which the sniffer does not try
+    lines = bare.split("\n")
     if delimiter is None:
-        # It prefers what gives most columns, which commas in the cells would otherwise do.
-        head = "\n".join(map(_without_inner_commas, head.split("\n")))
-    scratch.write_text(head, "utf-8", newline="\n")
-    sql = f"""SELECT Delimiter, len(Columns), Escape FROM sniff_csv(?, all_varchar = true,
-        header = false, comment = '', quote = '"', null_padding = true, parallel = false
-        {", delim = ?" if delimiter else ""})"""
-    found = _query(sql, glob.escape(str(scratch)), *([delimiter] if delimiter else []))
-    sniffed, width, escape = found.iloc[0]
-    delimiter = delimiter or sniffed
-    pads_quotes = f'{delimiter} "' in outside_quotes
-    return Dialect(delimiter, int(width), escape if escape == "\\" else None, pads_quotes)
+        sample = "\n".join(map(_for_sniffer, lines[:_SNIFFED]))
+        scratch.write_text(sample, "utf-8", newline="\n")
+        sql = """SELECT Delimiter FROM sniff_csv(?, all_varchar = true, header = false,
+            comment = '', quote = '', null_padding = true)"""
+        delimiter = str(_query(sql, glob.escape(str(scratch))).iloc[0, 0])
+    width = 1 + max(line.count(delimiter) for line in lines)
+    return Dialect(delimiter, width, "\\" if has_escapes else None, f'{delimiter} "' in bare)
 
 
-def _without_inner_commas(line: str) -> str:
-    """A line without the commas that lie inside cells, if tabs or semicolons part those."""
+def _for_sniffer(line: str) -> str:
+    """The first cells of a line, since thousands take the sniffer minutes.
+
+    It prefers what gives most columns, so commas inside cells are left out where they show as such.
+    """
     if "\t" in line:
-        return line.replace(",", "")
-    return re.sub(r"(?<=\d),(?=\d+ ?[^\w,]?(;|$))", "", line) if ";" in line else line
+        line = line.replace(",", "")
+    elif ";" in line:
+        line = re.sub(r"(?<=\d),(?=\d+ ?[^\w,]?(;|$))", "", line)
+    for mark in ",;\t|":
+        line = mark.join(line.split(mark, _SNIFFED)[:_SNIFFED])
+    return line
 
 
 def read_grid(head: str, dialect: Dialect) -> pd.DataFrame:

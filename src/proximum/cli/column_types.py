@@ -398,7 +398,7 @@ def _checked_numbers(numbers: pd.Series, reading: Reading) -> pd.Series:
         if value is not None and (is_marker := numbers == float(value)).any():
             numbers = numbers.mask(is_marker)
             reading.gaps.add(marker)
-    if (endless := np.isinf(numbers)).any():
+    if (endless := np.isinf(numbers.to_numpy())).any():
         text = str(numbers[endless].iloc[0])
         raise _stray(_Distinct(numbers, ()), text, "needs finite numbers", _if_missing(text))
     return numbers

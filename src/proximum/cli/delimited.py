@@ -161,7 +161,7 @@ class _Body(NamedTuple):
         n_rows, notes = layout.count_data_rows(len(frame), odd, self.top, self.found, spelling)
         table.notes += notes
         rows = pd.RangeIndex(n_rows)
-        columns = {at: frame.pop(at).iloc[:n_rows] for at in wanted}
+        columns = {at: frame[at].iloc[:n_rows] for at in wanted}
         for column in columns.values():
             column.index = rows
         return pd.DataFrame(columns, rows, copy=False)
@@ -175,6 +175,7 @@ class _Body(NamedTuple):
         """
         named, lengths = list(self.found.names), self.top.notna().sum(axis=1)
         length = max(named[-1] + 1, int(lengths.median()) if len(lengths) else 0)
+        length = min(length, self.dialect.width)
         texts = {named[0], *wanted, *(set(range(length)) - set(named))} - set(numbers)
         words = {at for at in texts if _starts_with_words(self.top[at])}
         inferred = {at: ["", cells.END, *gaps] for at, gaps in numbers.items()}
