@@ -48,14 +48,14 @@ def is_training_outcome(prox: Proximity, values: pd.Series) -> bool:
     return FirstTrees.of(prox).show_outcome(values)
 
 
-class _Misfit(NamedTuple):
+class Misfit(NamedTuple):
     """A sum of squares, against what rows that had no part in the fit would give."""
 
     ratio: float
     chance: float  # that they give one as small
 
     @classmethod
-    def among(cls, observed: float, draws: Floats) -> "_Misfit":
+    def among(cls, observed: float, draws: Floats) -> "Misfit":
         """Return the misfit under a gamma law with the mean and the variance of the `draws`."""
         mean = float(draws.mean())
         if mean < _ROUNDING**2:
@@ -64,14 +64,14 @@ class _Misfit(NamedTuple):
         return cls(observed / mean, float(special.gammainc(shape, shape * observed / mean)))
 
 
-class _Variable(NamedTuple):
+class Variable(NamedTuple):
     """A candidate for the outcome: the codes of a few classes, or else numbers."""
 
     values: Array
     is_classes: bool
 
     @classmethod
-    def readings(cls, values: pd.Series) -> list["_Variable"]:
+    def readings(cls, values: pd.Series) -> list["Variable"]:
         """Return complete values as classes, as numbers or as both; none if they are constant."""
         codes, levels = pd.factorize(values)
         if len(levels) < 2:
@@ -83,9 +83,9 @@ class _Variable(NamedTuple):
         as_numbers = cls(finite / np.abs(finite).max(), is_classes=False)
         return [as_numbers, classes] if len(levels) <= len(values) / 5 else [as_numbers]
 
-    def one_against_rest(self, code: int) -> "_Variable":
+    def one_against_rest(self, code: int) -> "Variable":
         """Return whether each row is of this class, as two classes."""
-        return _Variable((self.values == code).astype(np.int64), is_classes=True)
+        return Variable((self.values == code).astype(np.int64), is_classes=True)
 
     def scores(self, fit: Floats) -> list[Floats]:
         """Return the centred numbers that the variable may stand for, in a model with this fit."""
@@ -139,7 +139,7 @@ class FirstTrees:
 
     def show_training_rows(self) -> bool:
         """Return whether the leaf counts show that most of the rows were fitted on."""
-        misfit = self._count_misfit
+        misfit = self.count_misfit
         return misfit is not None and misfit.ratio < 0.85 and misfit.chance < 0.05
 
     def show_outcome(self, values: pd.Series) -> bool:
@@ -151,8 +151,8 @@ class FirstTrees:
             return rest.show_outcome(values[known])
         return any(
             self._is_related(trees, variable) and self._were_fitted_to(trees, variable)
-            for variable in _Variable.readings(values)
-            for trees in self._trees_by_output
+            for variable in Variable.readings(values)
+            for trees in self.trees_by_output
         )
 
     # The rows.
@@ -163,7 +163,7 @@ class FirstTrees:
         return 2.0 * np.random.default_rng(0).integers(2, size=(self.n, _N_SIGNS), dtype=bool) - 1
 
     @cached_property
-    def _count_misfit(self) -> _Misfit | None:
+    def count_misfit(self) -> Misfit | None:
         """How far the rows' leaf counts are from the recorded ones; None without those."""
         sizes = {
             t: record.sizes
@@ -179,7 +179,7 @@ class FirstTrees:
             misfit = min(misfit, self._chi_square(counts, n_recorded), key=lambda m: m.chance)
         return misfit
 
-    def _chi_square(self, sizes: dict[int, Floats], n_recorded: float) -> _Misfit:
+    def _chi_square(self, sizes: dict[int, Floats], n_recorded: float) -> Misfit:
         """Return the χ² between the rows' leaf counts and the `sizes` of some trees."""
         leaves = _Membership(self.codes[list(sizes)], [len(own) for own in sizes.values()])
         expected = np.concatenate([self.n * own / own.sum() for own in sizes.values()])
@@ -187,7 +187,7 @@ class FirstTrees:
         observed = float(weights @ np.square(leaves.counts - expected))
         draws = weights @ np.square(leaves.matrix.T @ (self._signs - self._signs.mean(axis=0)))
         # The record is a sample too. The draws hold a little of its noise already.
-        return _Misfit.among(observed, draws * (1 + 0.8 * self.n / n_recorded))
+        return Misfit.among(observed, draws * (1 + 0.8 * self.n / n_recorded))
 
     @cached_property
     def _n_counted(self) -> float | None:
@@ -203,7 +203,7 @@ class FirstTrees:
 
     def _could_be_training_rows(self) -> bool:
         """Return False if the leaf counts look like those of other rows."""
-        return self._count_misfit is None or self._count_misfit.chance < 0.4
+        return self.count_misfit is None or self.count_misfit.chance < 0.4
 
     # The outcome.
 
@@ -226,7 +226,7 @@ class FirstTrees:
         return of_rows
 
     @cached_property
-    def _trees_by_output(self) -> list[tuple[int, ...]]:
+    def trees_by_output(self) -> list[tuple[int, ...]]:
         """The trees in sets that predict the same thing: boosters take the classes in turn."""
         trees = tuple(self._leaf_values)
         if len(trees) == 1 or self._leaf_values[trees[0]].shape[1] > 1:
@@ -256,7 +256,7 @@ class FirstTrees:
             fit += self._row_values(tree)
         return fit / len(trees)
 
-    def _is_related(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+    def _is_related(self, trees: tuple[int, ...], variable: Variable) -> bool:
         """Return whether the variable follows the trees' fit more than a shuffled one would."""
         fit = self._fit(trees)
         fit -= fit.mean(axis=0)
@@ -268,19 +268,19 @@ class FirstTrees:
             share = np.square(score @ fit).sum() / ((score @ score) * np.square(fit).sum() or 1)
         return bool(special.chdtrc(n_free, (self.n - 1) * share) < 0.01)
 
-    def _were_fitted_to(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+    def _were_fitted_to(self, trees: tuple[int, ...], variable: Variable) -> bool:
         """Return whether any of the checks shows that the variable made these trees' values."""
         if self._is_curve_of_first_tree(trees[0], variable):
             return True  # whatever the sizes say, since XGBoost's hold the class weights
         return self._could_be_training_rows() and (
-            self._is_memorised(trees, variable)
+            self.is_memorised(trees, variable)
             or self._is_averaged(trees, variable)
             or self._has_averaged_class(trees, variable)
             or self._is_boosted_from_even_odds(trees, variable)
             or self._has_quantile_leaves(trees[0], variable)
         )
 
-    def _is_memorised(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+    def is_memorised(self, trees: tuple[int, ...], variable: Variable) -> bool:
         """Return whether the variable is what most trees say of each row, to the last digit.
 
         A tree that is grown out gives the rows that it drew their own outcome, and only its other
@@ -330,19 +330,19 @@ class FirstTrees:
             by_leaf = np.split(codes, np.cumsum([len(own) for own in values])[:-1])
         return np.array([own[self.codes[t]] for t, own in zip(trees, by_leaf, strict=True)]), levels
 
-    def _is_averaged(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+    def _is_averaged(self, trees: tuple[int, ...], variable: Variable) -> bool:
         """Return whether the leaf values are the variable's leaf means, sampling noise and all."""
         if variable.is_classes and variable.values.max() > max(_FEW_VALUES, self.n**0.5):
             return False  # scores for so many classes could copy any fit
-        misfits = self._mean_misfits(trees, variable)
+        misfits = self.mean_misfits(trees, variable)
         if any(self._is_close(misfit, variable) for misfit in misfits):
             return True
         # Other losses are linear only in a booster's first few trees. Those have few leaves, so a
         # second look at them needs strong evidence.
-        misfits = self._mean_misfits(trees[:_LINEAR_TREES], variable)
+        misfits = self.mean_misfits(trees[:_LINEAR_TREES], variable)
         return any(misfit.chance < 0.01 and self._is_close(misfit, variable) for misfit in misfits)
 
-    def _has_averaged_class(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+    def _has_averaged_class(self, trees: tuple[int, ...], variable: Variable) -> bool:
         """Return whether the leaf values follow the leaf shares of one of many classes.
 
         Trees are fitted to each class against the rest. One score for all the classes matches that
@@ -359,10 +359,10 @@ class FirstTrees:
             misfit.chance < 0.001 and self._is_close(misfit, variable)
             for code in favoured[:_CLASSES_TRIED]
             for some in (trees, trees[:1])
-            for misfit in self._mean_misfits(some, variable.one_against_rest(code))
+            for misfit in self.mean_misfits(some, variable.one_against_rest(code))
         )
 
-    def _is_boosted_from_even_odds(self, trees: tuple[int, ...], variable: _Variable) -> bool:
+    def _is_boosted_from_even_odds(self, trees: tuple[int, ...], variable: Variable) -> bool:
         """Return whether the leaf values are steps from even odds to the shares of two classes.
 
         CatBoost starts there. It takes one Newton step in a leaf, or so many that it arrives at
@@ -390,7 +390,7 @@ class FirstTrees:
         misfits = (_unexplained(columns, np.column_stack(reading)) for reading in readings)
         return any(misfit.chance < 0.001 and self._is_close(misfit, variable) for misfit in misfits)
 
-    def _is_curve_of_first_tree(self, tree: int, variable: _Variable) -> bool:
+    def _is_curve_of_first_tree(self, tree: int, variable: Variable) -> bool:
         """Return whether the variable's leaf means lie on a smooth curve of one tree's values.
 
         That holds in a booster's first tree under class weights, and under losses such as
@@ -407,7 +407,7 @@ class FirstTrees:
         misfit = _unexplained(self._leaf_means((tree,), variable.scores(values)[0]), curve)
         return misfit.ratio < 0.1 and misfit.chance < 1e-4
 
-    def _has_quantile_leaves(self, tree: int, variable: _Variable) -> bool:
+    def _has_quantile_leaves(self, tree: int, variable: Variable) -> bool:
         """Return whether one tree's values are linear in the variable's median in each leaf.
 
         The absolute loss makes them so in a booster's first tree; the pinball loss does for
@@ -436,9 +436,9 @@ class FirstTrees:
                 return True
         return False
 
-    def _is_close(self, misfit: _Misfit, variable: _Variable) -> bool:
+    def _is_close(self, misfit: Misfit, variable: Variable) -> bool:
         """Return whether the leaf means miss the record by no more than the outcome's would."""
-        counts = self._count_misfit
+        counts = self.count_misfit
         if counts is None:
             return misfit.ratio < 0.5 and misfit.chance < 0.01
         if misfit.ratio > 0.9 or misfit.chance > 0.45 or misfit.chance * counts.chance > 0.04:
@@ -456,7 +456,7 @@ class FirstTrees:
         n_classes = self.count_classes()
         return n_classes is None or variable.values.max() + 1 < n_classes
 
-    def _mean_misfits(self, trees: tuple[int, ...], variable: _Variable) -> Iterator[_Misfit]:
+    def mean_misfits(self, trees: tuple[int, ...], variable: Variable) -> Iterator[Misfit]:
         """Yield how far the variable's leaf means are from the record, for each reading of both."""
         fit = self._fit(trees)
         for score in variable.scores(fit):
@@ -529,16 +529,16 @@ def _as_counts(sizes: Floats) -> Floats | None:
     return np.rint(relative * (fitting[0] + 1)) if len(fitting) else None
 
 
-def _off_the_line(x: Floats, y: Floats, errors: Floats) -> _Misfit:
+def _off_the_line(x: Floats, y: Floats, errors: Floats) -> Misfit:
     """Return the χ² of a line through points with these standard errors; those with none go."""
     is_noisy = errors > _ROUNDING
     if is_noisy.sum() < _FEWEST_LEAVES_FOR_CURVE:
-        return _Misfit(np.inf, 1.0)
+        return Misfit(np.inf, 1.0)
     scaled = np.column_stack([np.ones(len(x)), x, y])[is_noisy] / errors[is_noisy, None]
     line, target = scaled[:, :2], scaled[:, 2]
     squares = float(np.square(target - line @ np.linalg.lstsq(line, target, rcond=None)[0]).sum())
     n_free = len(target) - 2
-    return _Misfit(squares / n_free, float(special.chdtr(n_free, squares)))
+    return Misfit(squares / n_free, float(special.chdtr(n_free, squares)))
 
 
 def _logistic_slope(x: Floats, is_case: Mask) -> float:
@@ -550,14 +550,14 @@ def _logistic_slope(x: Floats, is_case: Mask) -> float:
     return float(slope)
 
 
-def _unexplained(columns: Floats, predictors: Floats) -> _Misfit:
+def _unexplained(columns: Floats, predictors: Floats) -> Misfit:
     """Return what the predictors leave of the first centred column, against the other columns."""
     predictors = predictors - predictors.mean(axis=0)
     predictors /= np.linalg.norm(predictors, axis=0).clip(_ROUNDING**2)
     inverse = np.linalg.pinv(predictors.T @ predictors, rtol=1e-10, hermitian=True)
     left = columns - predictors @ (inverse @ (predictors.T @ columns))
     squares = np.einsum("ij,ij->j", left, left)
-    return _Misfit.among(float(squares[0]), squares[1:])
+    return Misfit.among(float(squares[0]), squares[1:])
 
 
 def _means_by(codes: Array, columns: Floats, n_codes: int = 0) -> Floats:
@@ -573,7 +573,7 @@ def _majority(verdicts: Ints) -> tuple[Ints, Ints]:
 
 
 def _fit_to_verdicts(
-    variable: _Variable, majority: Ints, rows: Mask, n_verdicts: int, levels: Array | None
+    variable: Variable, majority: Ints, rows: Mask, n_verdicts: int, levels: Array | None
 ) -> tuple[Floats, Floats]:
     """Return the variable on `rows` as columns of numbers, and what each verdict predicts of them.
 

@@ -280,7 +280,9 @@ def segments(
         numbers = [c.numbers(frame.iloc[:, at]) for c, at in zip(columns, used, strict=True)]
         if trees is not None:
             require_splits(trees, "segments")
-        sums = _as_it_stands(prox) if trees is None or leaves is None else _kernel(trees, leaves)
+        sums = (
+            _as_it_stands(prox) if trees is None or leaves is None else coarse_sums(trees, leaves)
+        )
         total = 2 * gower.total_variation(sums.form, sums.row_sums / len(prox), "Finding segments")
         fewest = max(1, math.ceil(round(min_share * len(prox), 9)))
         root = segment_tree.grow(sums, columns, numbers, k, fewest)
@@ -390,7 +392,7 @@ def _columns_in_use(frame: pd.DataFrame, trees: ModelTrees | None) -> list[int]:
     return every if is_tested[len(every) : -1].any() else [at for at in every if is_tested[at]]
 
 
-def _kernel(trees: ModelTrees, most_leaves: int) -> BlockSums:
+def coarse_sums(trees: ModelTrees, most_leaves: int) -> BlockSums:
     """The sums of the coarse trees, each leaf over its rows and each tree times its variance."""
     tree_weights = trees.weights
     if trees.outputs is not None:

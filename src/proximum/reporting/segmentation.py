@@ -8,7 +8,7 @@ import pandas as pd
 import proximum
 from proximum.core.model_trees import COARSE_LEAVES, require_splits, trees_if_any
 from proximum.core.origin import Origin
-from proximum.explain.segments import Branch, _kernel
+from proximum.explain.segments import Branch, coarse_sums
 from proximum.reporting.column_kinds import is_label, kind_of
 from proximum.reporting.group_figures import estimates, gap_matters, means
 from proximum.reporting.library_messages import noting
@@ -53,7 +53,7 @@ def find_segments(study: Study, inputs: list[str]) -> Segmented:
     if (trees := trees_if_any(prox)) is not None:
         require_splits(trees, "segments")
         # Apart from its model, the kernel takes a table in any spelling.
-        prox = proximum.Proximity(_kernel(trees, COARSE_LEAVES).form, Origin("kerf"))
+        prox = proximum.Proximity(coarse_sums(trees, COARSE_LEAVES).form, Origin("kerf"))
     columns = [name for name in inputs if not _is_free_text(study.table[name])]
     if not columns:
         raise ValueRefusal("The model uses no column that a rule could name.")

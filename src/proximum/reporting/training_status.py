@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from proximum import runtime
-from proximum.core.training_outcome import FirstTrees, _Variable
+from proximum.core.training_outcome import FirstTrees, Variable
 from proximum.core.value_types import holds_classes
 from proximum.reporting.table_and_forests import Forest
 from proximum.runtime.refusals import ValueRefusal
@@ -77,7 +77,7 @@ def _match_weighted_counts(trees: FirstTrees, outcome: pd.Series) -> bool:
 
 def _counts_differ(trees: FirstTrees) -> bool:
     """Return whether the leaf counts miss the record just as a fresh sample's would."""
-    if (misfit := trees._count_misfit) is None:
+    if (misfit := trees.count_misfit) is None:
         return False
     n_recorded = max(record.sizes.sum() for record in trees.records if record.sizes is not None)
     # A weighted fit, or a selection from the training rows, can miss the counts by much more.
@@ -88,11 +88,11 @@ def _counts_differ(trees: FirstTrees) -> bool:
 def _means_differ(trees: FirstTrees, outcome: pd.Series) -> bool:
     """Return whether the outcome fits the leaves' values no better than that of other rows."""
     return trees.has_values and not any(
-        trees._is_memorised(some, variable)
+        trees.is_memorised(some, variable)
         or any(
             misfit.chance < _LEVEL or misfit.ratio < _LEAST_MISFIT**2
-            for misfit in trees._mean_misfits(some, variable)
+            for misfit in trees.mean_misfits(some, variable)
         )
-        for variable in _Variable.readings(outcome)
-        for some in trees._trees_by_output
+        for variable in Variable.readings(outcome)
+        for some in trees.trees_by_output
     )
