@@ -202,8 +202,9 @@ def wrong_labels():
 def novel_rows():
     header("Known rows", "Model", "Ordinary rows flagged", "Unseen destinations flagged")
     X, y = table("flights")
-    unseen = X["dest"].isin(["HNL", "ANC"])
-    ordinary = X[~unseen].sample(25_000, random_state=0)
+    is_early, X = X["month"] <= 6, X.drop(columns=["month", "day"])
+    unseen = ~X["dest"].isin(X["dest"][is_early].unique())  # 126 flights from July on
+    ordinary = X[is_early].sample(25_000, random_state=0)
     training, held_out, new = ordinary[:10_000], ordinary[10_000:20_000], ordinary[20_000:]
     for engine in ENGINES:
         model = fitted(engine, training, y[training.index])
@@ -213,8 +214,8 @@ def novel_rows():
                 (proximum.novelty(prox, rows)["pvalue"] <= 0.01).mean() for rows in (new, X[unseen])
             ]
             row(which, engine, *(f"{share:.1%}" for share in flagged))
-            if flagged[0] > 0.02:
-                target(f"{engine}, {which}: at most 2% of ordinary rows", False)
+            if flagged[0] > 0.02 or flagged[1] < 1:
+                target(f"{engine}, {which}: at most 2% of ordinary rows, and all unseen", False)
 
 
 def refits():

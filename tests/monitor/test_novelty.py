@@ -1,9 +1,14 @@
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from explained_models import every_model, loan_forest, loans, model_and_rows
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import proximum
 from proximum import as_proximity, novelty
@@ -54,3 +59,28 @@ def test_a_constant_model_is_refused_but_not_known_rows_that_are_all_alike():
         novelty(as_proximity(constant, X[["income"]]), X[["income"]])
     found = novelty(as_proximity(loan_forest(), X.iloc[[0] * 9]), X[:2])
     assert found["pvalue"].tolist() == [1, 0.1]
+
+
+@pytest.mark.parametrize("how", ["direct", "streamed", "saved", "polars"])
+def test_a_label_that_no_known_row_has_is_novel(how, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=403), "town": rng.choice(["Oslo", "Rome"], 403)})
+    X.loc[[0, 400, 401], "town"] = "Riga", "Lima", None
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), [1]), ("passthrough", [0])
+    )
+    model = make_pipeline(encoder, RandomForestRegressor(9, max_depth=2, random_state=0))
+    known, new = X[:400], X[400:]
+    model.fit(known, known["x"])
+    if how == "polars":
+        known, new = pl.from_pandas(known), pl.from_pandas(new)
+    prox = as_proximity(model, known)
+    if how == "streamed":
+        prox = proximum.proximity_stream(model, [known[:100], known[100:]])
+    if how == "saved":
+        proximum.save(prox, tmp_path / "known.prox")
+        assert b"Oslo" not in (tmp_path / "known.prox").read_bytes()
+        prox = proximum.load(tmp_path / "known.prox", model=model)
+    pvalues = novelty(prox, new)["pvalue"].to_numpy()
+    assert pvalues[0] == 2 / 401  # Riga was as lonely
+    assert (pvalues[1:] > 0.05).all()

@@ -7,6 +7,7 @@ import pandas as pd
 
 from proximum import runtime
 from proximum.construct.kinds import NEED_BAGS, checked_weights, form_of_kind
+from proximum.core.label_counts import LabelCounts, count_labels, where_new_labels_are_rare
 from proximum.core.origin import Origin
 from proximum.core.proximity import Proximity
 from proximum.core.row_matching import RowMatcher, index_of
@@ -111,6 +112,7 @@ def as_proximity(
             sample_weight=sample_weight,
             check_rows=check_rows,
             columns=column_names(ensemble, X),
+            label_counts=count_labels(ensemble, X),
         )
 
 
@@ -124,6 +126,7 @@ def of_ensemble(
     sample_weight: ByRow | None = None,
     check_rows: bool = True,
     columns: Sequence[Hashable] | None = None,
+    label_counts: LabelCounts,
 ) -> Proximity:
     """Return the proximity of rows whose leaves in the model are known."""
     if isinstance(tree_weights, str):
@@ -149,7 +152,13 @@ def of_ensemble(
     )
     origin = Origin(kind, ensemble.name, leaves.n_trees, weighted=weights is not None)
     return Proximity(
-        form, origin, index, _ensemble=ensemble, _model_leaves=leaves, _columns=columns
+        form,
+        origin,
+        index,
+        _ensemble=ensemble,
+        _model_leaves=leaves,
+        _columns=columns,
+        _label_counts=where_new_labels_are_rare(label_counts),
     )
 
 

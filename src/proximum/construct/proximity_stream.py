@@ -1,6 +1,7 @@
 """Make a proximity from rows that are never in memory together."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from scipy import sparse
 from proximum import runtime
 from proximum.construct.as_proximity import column_names, of_ensemble
 from proximum.construct.load import load
+from proximum.core.label_counts import LabelCounts, count_labels
 from proximum.core.persistence import write
 from proximum.core.proximity import Proximity
 from proximum.core.row_matching import index_of
@@ -33,6 +35,7 @@ class _Walked(NamedTuple):
     codes: Codes
     labels: pd.Index | None
     columns: list[Hashable] | None
+    label_counts: LabelCounts
 
 
 def proximity_stream(
@@ -100,12 +103,14 @@ def proximity_stream(
     ensemble = ensemble_of(model)
     indexes: list[pd.Index | None] = []
     columns: list[Hashable] | None = None
+    label_counts: LabelCounts = Counter()
 
     def found() -> Iterator[Codes]:
         nonlocal columns
         for batch in runtime.tracked(_walk_all(ensemble, batches, check_rows), None, "Batches"):
             indexes.append(batch.labels)
             columns = batch.columns
+            label_counts.update(batch.label_counts)
             yield batch.codes
         if not indexes:
             raise ValueRefusal(
@@ -122,6 +127,7 @@ def proximity_stream(
             sample_weight=sample_weight,
             check_rows=check_rows,
             columns=columns,
+            label_counts=label_counts,
         )
 
     with runtime.threads(n_jobs):
@@ -170,7 +176,9 @@ def _walk(ensemble: Ensemble, check_order: bool, batch: Any) -> _Walked | None:
     codes = ensemble.leaves(batch)
     if check_order:
         check_column_order(ensemble, batch)
-    return _Walked(codes, index_of(batch), column_names(ensemble, batch))
+    return _Walked(
+        codes, index_of(batch), column_names(ensemble, batch), count_labels(ensemble, batch)
+    )
 
 
 def _joined(indexes: list[pd.Index | None]) -> pd.Index | None:

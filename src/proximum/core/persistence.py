@@ -1,6 +1,7 @@
 """Turn a proximity into the versioned parts of a file or a pickle, and back."""
 
 import copy
+from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -54,6 +55,7 @@ def restored(header: parts.Header, arrays: dict[str, Array], labels: Labels) -> 
     contents, origin = parts.decoded(header, arrays)
     index, columns, classes = labels.get("index"), labels.get("columns"), labels.get("classes")
     require_sound(index is None or len(index) == contents.form.shape[0], "the row labels")
+    counts = Counter({(at, label): size for at, label, size in header.get("label_counts", [])})
     return Proximity(
         contents.form,
         Origin.from_dict(origin),
@@ -61,6 +63,7 @@ def restored(header: parts.Header, arrays: dict[str, Array], labels: Labels) -> 
         _model_leaves=contents.model_leaves,
         _merges=contents.merges,
         _columns=None if columns is None else list(columns),
+        _label_counts=counts,
         _saved_notes=_notes_in(contents, None if classes is None else list(classes)),
     )
 
@@ -103,6 +106,8 @@ def _encoded(prox: Proximity) -> tuple[parts.Header, parts.Encoder, Labels]:
         recorded_leaves=None if is_held_as_leaves else prox._recorded_leaves(),
     )
     header, encoder = parts.encoded(contents, asdict(prox._lasting_origin()))
+    if prox._label_counts:
+        header["label_counts"] = [[*key, size] for key, size in prox._label_counts.items()]
     labels: Labels = {}
     if prox.index is not None:
         labels["index"] = prox.index

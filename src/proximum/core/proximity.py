@@ -12,6 +12,7 @@ from scipy import sparse
 
 from proximum import runtime
 from proximum.core.display import Described, Description, counted
+from proximum.core.label_counts import LabelCounts
 from proximum.core.model_notes import ModelNotes
 from proximum.core.origin import Origin, Repair
 from proximum.core.row_matching import RowMatcher
@@ -119,6 +120,7 @@ class Proximity(Described):
     _model_leaves: _MaybeMapped[Leaves | None] = _MaybeMapped(optional=True)
     _merges: Merges | None = None  # from the model's leaves to those of the form, if they differ
     _columns: Sequence[Hashable] | None = None  # of X, where they are not the model's own names
+    _label_counts: LabelCounts | None = None  # in all of X, also after `subset`
     _saved_notes: ModelNotes | None = None  # what came back from a file or a pickle
 
     @property

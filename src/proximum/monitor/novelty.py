@@ -5,6 +5,7 @@ import pandas as pd
 
 from proximum import runtime
 from proximum.construct.inputs import checked_similarity
+from proximum.core.label_counts import chance_of_new_labels
 from proximum.core.model_trees import require_varying_model
 from proximum.core.proximity import Proximity
 from proximum.core.row_matching import index_of
@@ -36,7 +37,8 @@ def novelty(prox: Proximity, X_new: Table, *, n_jobs: int | None = None) -> pd.D
         By new row: its ``proximity`` to the nearest known row, that ``neighbor`` (missing if it
         shares a leaf with none), and ``pvalue``: (1 + the known rows that come no closer to
         another)/(n + 1). For "oob" and "gap" the p-value ranks in-bag proximities, since only
-        those are alike for known and new rows.
+        those are alike for known and new rows. A row with a label that no known row has gets at
+        most (1 + the known rows whose label in that column is unique)/(n + 1), if that is rare.
 
     Raises
     ------
@@ -74,12 +76,14 @@ def novelty(prox: Proximity, X_new: Table, *, n_jobs: int | None = None) -> pd.D
             ranked = _closest(known.for_new(new_leaves), skip_own=False)[1]
         usual = np.sort(_closest(known, skip_own=True)[1])
     no_closer = np.searchsorted(usual, ranked + 1e-12 * usual[-1], side="right")
+    pvalues = (1 + no_closer) / (len(prox) + 1)
+    if prox._label_counts and prox._ensemble is not None:
+        of_labels = chance_of_new_labels(prox._label_counts, prox._ensemble, X_new, len(pvalues))
+        pvalues = np.minimum(pvalues, of_labels)
     labels = pd.Series(prox._labels().take(neighbor).to_flat_index())
     if not (proximity > 0).all():
         labels = labels.convert_dtypes().where(proximity > 0)
-    table = pd.DataFrame(
-        {"proximity": proximity, "neighbor": labels, "pvalue": (1 + no_closer) / (len(prox) + 1)}
-    )
+    table = pd.DataFrame({"proximity": proximity, "neighbor": labels, "pvalue": pvalues})
     index = index_of(X_new)
     return table if index is None else table.set_axis(index)
 
