@@ -207,8 +207,10 @@ def test_samples_are_stated(loans, report, monkeypatch):
     numbers = report("loans.csv --target outcome --audit sex --against m.joblib")
     assert (numbers["target"]["n_rows"], numbers["audit_tests"][0]["n_rows"]) == (70, 80)
     assert 90 <= numbers["comparison"]["n_rows"] <= 100
-    assert numbers["map"]["n_rows"] == len(numbers["rows"]["id"]) <= 140
-    assert {row["id"] for row in numbers["labels"]["rows"]} <= set(numbers["rows"]["id"])
+    rows = pd.DataFrame(numbers["rows"]).set_index("id")
+    assert len(rows) == len(loans)
+    assert numbers["map"]["n_rows"] == rows["x"].count() <= 140
+    assert rows["x"][[row["id"] for row in numbers["labels"]["rows"]]].notna().all()
 
 
 def test_a_long_run_announces_its_steps_on_stderr(loans, run, monkeypatch):

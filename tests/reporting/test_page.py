@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import proximum
+from proximum.reporting.findings import findings
 from proximum.reporting.number_formats import fixed, p_value
 from proximum.reporting.page import to_html, to_json
 from proximum.reporting.records import Omitted, Unaudited
@@ -34,6 +35,24 @@ def test_the_first_screen_has_the_model_its_score_and_what_needs_review_first():
     flags = [finding.review for finding in in_order]
     assert flags == sorted(flags, reverse=True)
     assert f"{sum(flags)} findings need review" in text
+
+
+def test_scores_that_may_be_of_training_rows_say_so_wherever_they_stand():
+    contents = page_cases.plain()._contents
+    doubted = replace(contents.numbers.performance, basis="unverified")
+    comparison = replace(contents.numbers.comparison, performance=doubted)
+    numbers = replace(contents.numbers, performance=doubted, comparison=comparison)
+    page = to_html(replace(contents, numbers=numbers, findings=findings(numbers)))
+    assert "May be training scores AUROC" in text_of(page, "overview")
+    assert "How well it predicts" not in text_of(page, "overview")
+    assert "both may be training scores" in text_of(page, "overview")
+    assert "may be training scores" in text_of(page, "change")
+
+
+def test_no_flag_is_not_an_approval():
+    page = to_html(replace(page_cases.plain()._contents, findings=[]))
+    assert "No finding needs review That is no approval" in text_of(page, "overview")
+    assert "no estimate of the number of wrong labels" in text_of(page, "rows")
 
 
 def test_every_segment_and_audited_group_has_its_size_and_rate():
@@ -93,8 +112,9 @@ def test_a_page_of_aggregates_names_no_row():
 def test_the_json_is_strict_whatever_the_ids_are():
     contents = page_cases.plain()._contents
     ids = [np.int64(2**60 + 1), ("a", 1), Decimal("1.50"), pd.Timestamp("2020-01-02"), np.nan]
-    drawn = replace(contents.drawn, ids=ids + contents.drawn.ids[5:])
-    rows = json.loads(to_json(replace(contents, drawn=drawn)), parse_constant=pytest.fail)["rows"]
+    odd = contents.rows.assign(id=ids + contents.drawn.ids[5:], change=np.inf)
+    rows = json.loads(to_json(replace(contents, rows=odd)), parse_constant=pytest.fail)["rows"]
+    assert set(rows["change"]) == {None}
     assert rows["id"][:6] == [2**60 + 1, ["a", 1], "1.50", "2020-01-02T00:00:00", None, "L005"]
     assert {len(column) for column in rows.values()} == {300}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass, replace
-from typing import ParamSpec, TypeVar
+from typing import NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,19 @@ _IN_PLAIN_WORDS: dict[str | None, str] = {
 P = ParamSpec("P")
 S = TypeVar("S")
 T = TypeVar("T")
+
+
+class _Map(NamedTuple):
+    """Some rows, by position, with their proximity and their places."""
+
+    proximity: proximum.Proximity
+    rows: Rows
+    coordinates: Floats
+
+    def places(self) -> dict[str, pd.Series]:
+        """Return each coordinate by position."""
+        x, y = self.coordinates.T
+        return {"x": pd.Series(x, self.rows), "y": pd.Series(y, self.rows)}
 
 
 def analyse(study: Study, announce: Callable[[str], None] = lambda step: None) -> Contents:
@@ -82,29 +95,17 @@ def analyse(study: Study, announce: Callable[[str], None] = lambda step: None) -
     announce("Making the map")
     named = np.unique(np.fromiter(_positions([segments, labels, unusual, shift, comparison]), int))
     placed = _unless_refused(_map, study, named)
-    drawn = None
-    if not isinstance(placed, Omitted):
-        prox, rows, coordinates = placed
-
-        def of_drawn(values: pd.Series | Floats | Ints | None) -> Array | None:
-            return None if values is None else pd.Series(values).reindex(rows).to_numpy()
-
-        table = study.table.iloc[rows].reset_index(drop=True)
-        drawn = DrawnRows(
-            proximity=prox,
-            positions=rows,
-            ids=study.ids.iloc[rows].tolist(),
-            coordinates=coordinates,
-            values=table[list(dict.fromkeys([*details.inputs, *study.audit]))],
-            outcome=None if study.target is None else table[study.target],
-            prediction=of_drawn(predicted.values),
-            segment=of_drawn(None if segmented is None else segmented.labels + 1),
-            label_score=of_drawn(label_scores),
-            unusual_score=of_drawn(unusual_scores),
-            change=of_drawn(changed.change) if isinstance(changed, Changed) else None,
-            drift=of_drawn(changed.drift) if isinstance(changed, Changed) else None,
-            named=named,
-        )
+    by_row = _by_row(
+        study,
+        **({} if isinstance(placed, Omitted) else placed.places()),
+        segment=None if segmented is None else segmented.labels + 1,
+        prediction=predicted.values,
+        label_score=label_scores,
+        unusual_score=unusual_scores,
+        change=changed.change if isinstance(changed, Changed) else None,
+        drift=changed.drift if isinstance(changed, Changed) else None,
+    )
+    drawn = None if isinstance(placed, Omitted) else _drawn(details, placed, by_row, named)
 
     announce("Summarising the proximities")
     images: dict[str, str] = {}
@@ -120,7 +121,7 @@ def analyse(study: Study, announce: Callable[[str], None] = lambda step: None) -
         unusual=unusual,
         shift=shift,
         comparison=comparison,
-        map=placed if isinstance(placed, Omitted) else records.MapFacts(n_rows=len(placed[1])),
+        map=placed if isinstance(placed, Omitted) else records.MapFacts(n_rows=len(placed.rows)),
         summary=proximity_facts.pair_summary(study),
         heatmap=_unless_refused(proximity_facts.heatmap, study, images),
         trees=_unless_refused(proximity_facts.tree_count, study, images),
@@ -130,6 +131,7 @@ def analyse(study: Study, announce: Callable[[str], None] = lambda step: None) -
     return Contents(
         numbers=numbers,
         findings=findings(numbers),
+        rows=by_row if study.has_rows else None,
         drawn=drawn,
         images=images,
         has_rows=study.has_rows,
@@ -165,14 +167,46 @@ def _positions(record: object) -> Iterator[int]:
         yield from _positions(part)
 
 
-def _map(study: Study, named: Rows) -> tuple[proximum.Proximity, Rows, Floats]:
+def _map(study: Study, named: Rows) -> _Map:
     """Return the proximity, the positions and the places of the named rows and of a sample."""
     if not study.has_rows:
         raise ValueRefusal("It would show single rows.")
     is_small = len(study.table) <= MAPPED_ROWS
     rows = np.union1d(named, study.sample(MAPPED_ROWS - (0 if is_small else len(named))))
     prox = replace(study.forest.proximity.subset(rows), index=pd.Index(rows))
-    return prox, rows, np.asarray(proximum.embedding(prox, method="tsne", rng=study.seed))
+    return _Map(prox, rows, np.asarray(proximum.embedding(prox, method="tsne", rng=study.seed)))
+
+
+def _by_row(study: Study, **found: pd.Series | Floats | Ints | None) -> pd.DataFrame:
+    """Return a line for every row of the table. A Series has only some rows, by position."""
+    positions = pd.RangeIndex(len(study.table))
+    columns = {name: values for name, values in found.items() if values is not None}
+    return pd.DataFrame({"id": study.ids, "position": positions, **columns}, index=positions)
+
+
+def _drawn(details: RowDetails, placed: _Map, by_row: pd.DataFrame, named: Rows) -> DrawnRows:
+    """Return the values of the rows on the map, and what was found for them."""
+    study = details.study
+    table, found = study.table.iloc[placed.rows].reset_index(drop=True), by_row.iloc[placed.rows]
+
+    def column(name: str) -> Array | None:
+        return found[name].to_numpy() if name in found else None
+
+    return DrawnRows(
+        proximity=placed.proximity,
+        positions=placed.rows,
+        ids=found["id"].tolist(),
+        coordinates=placed.coordinates,
+        values=table[list(dict.fromkeys([*details.inputs, *study.audit]))],
+        outcome=None if study.target is None else table[study.target],
+        prediction=column("prediction"),
+        segment=column("segment"),
+        label_score=column("label_score"),
+        unusual_score=column("unusual_score"),
+        change=column("change"),
+        drift=column("drift"),
+        named=named,
+    )
 
 
 def _table(study: Study, inputs: list[str]) -> records.TableFacts:

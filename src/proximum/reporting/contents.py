@@ -38,6 +38,9 @@ class Contents:
 
     numbers: Numbers
     findings: list[Finding]  # in the order of the topics
+    # What was found for every row of the table: the columns of the JSON's "rows". A score is NaN
+    # for a row outside its sample. None for a page of aggregates.
+    rows: pd.DataFrame | None
     drawn: DrawnRows | None  # None if `numbers.map` is omitted
     # Inline PNG addresses without users' text: "heatmap" and "trees", unless those are omitted.
     images: dict[str, str]

@@ -54,13 +54,14 @@ def _model(numbers: Numbers) -> Finding:
     where = {
         "out of bag": f"Out of bag, on {rows}",
         "held out": f"On {rows} that appear to be held out",
-        "unverified": f"On these {rows}",
+        "unverified": f"These may be training scores, as nothing shows that the {rows} were held "
+        "out. On them",
     }[scores.basis]
     lead, second = scores.metrics[:2]
     target = _quoted(numbers.scale.target)
     text = f"{where}, {name} predicts {target} with {_metric(lead)} and {_metric(second)}."
-    if scores.basis == "unverified":
-        text += f" {scores.note}"
+    if is_doubtful := scores.basis == "unverified":
+        text += " Quote them only if you know that the model was fitted on other rows."
     if not scores.has_skill:
         text += (
             " That is not clearly better than one guess for all rows, so what follows may describe "
@@ -73,7 +74,7 @@ def _model(numbers: Numbers) -> Finding:
             "Calibrate them before they are read as rates."
         )
         return Finding("model", text, review=True)
-    return Finding("model", text)
+    return Finding("model", text, review=is_doubtful and not forest.fitted_here)
 
 
 def _metric(metric: records.Metric) -> str:
@@ -87,7 +88,7 @@ def _metric(metric: records.Metric) -> str:
 
 
 def _metric_name(metric: records.Metric) -> str:
-    return metric.name if metric.name == "Brier score" else metric.name.lower()
+    return metric.name if metric.name in ("AUROC", "R²", "Brier score") else metric.name.lower()
 
 
 def _score(metric: records.Metric) -> str:
@@ -181,10 +182,10 @@ def _audit(audit: records.Audit | records.Unaudited, numbers: Numbers) -> Findin
             f"{_on(scale, focus.outcome.value)} and {_on(scale, reference.outcome.value)}."
         )
     if not focus.flagged:
-        if any(one.ratio is not None and is_outside(one.ratio.value) for one in audit.groups):
-            text += " No group is flagged, but the rows are too few to rule out a gap that matters."
+        if any(_may_matter(one, scale) for one in audit.groups):
+            text += " No group is flagged, but the intervals do not rule out a gap that matters."
         else:
-            text += " No group differs both clearly and by a size that matters."
+            text += " No group is flagged."
         return Finding("audit", text)
 
     if scale.task == "multiclass" and audit.note:
@@ -192,19 +193,32 @@ def _audit(audit: records.Audit | records.Unaudited, numbers: Numbers) -> Findin
     if n_more := sum(one.flagged for one in audit.groups) - 1:
         text += f" {counted(n_more, 'more group is', 'more groups are')} flagged."
     parts = [] if isinstance(audit.carriers, Omitted) else audit.carriers
-    carriers = [
-        f"{_quoted(part.column)} ({percent(part.share_of_gap)})"
+    shares = {
+        part.column: part.share_of_gap
         for part in parts[:_MOST_NAMED]
         if part.share_of_gap is not None and part.share_of_gap >= _LEAST_PART
-    ]
+    }
+    carriers = [f"{_quoted(column)} ({percent(share)})" for column, share in shares.items()]
     if carriers and (audit.output_gap or 0) * focus.gap.value > 0:
-        text += f" The gap comes most through {_listed(carriers)}"
+        of_class = f" in class {scale.stated_class}" * (scale.task == "multiclass")
+        text += f" The gap{of_class} comes most through {_listed(carriers)}"
+        text += ", and other inputs offset a part of it" * (sum(shares.values()) > 1)
         text += "." if audit.in_forest else f"; {name} itself is not an input."
     elif audit.in_forest:
         text += f" {name} is an input of the model."
     if numbers.forest.fitted_here:
         text += " Other models of these columns are likely to show it too."
     return Finding("audit", f"{text} Check that the inputs behind the gap justify it.", review=True)
+
+
+def _may_matter(group: records.AuditGroup, scale: Scale) -> bool:
+    """Return whether a group's interval reaches a size that would be flagged."""
+    ratio, gap = group.ratio, group.gap
+    if ratio is not None and (is_outside(ratio.low) or is_outside(ratio.high)):
+        return True
+    if gap is None or (ratio is not None and scale.is_share):
+        return False
+    return max(-gap.low, gap.high) > LARGE_GAP * (scale.spread or 0)
 
 
 def _labels(labels: records.Labels | Omitted, n_rows: int) -> Finding:
@@ -218,19 +232,19 @@ def _labels(labels: records.Labels | Omitted, n_rows: int) -> Finding:
             f"{'is' if n_flagged == 1 else 'are'} clearly contradicted by similar rows."
         )
     elif not (labels.memorised or labels.widespread):
-        said.append("No single label stands out.")
+        said.append("No single label is clearly contradicted.")
     if labels.widespread:
         sign = "That many"
         if labels.disagreement is not None:
             said.append(
-                "Even in the fifth of the rows whose neighbours agree most, "
+                "Even among the rows whose neighbours agree most, "
                 f"{percent(labels.disagreement)} have another label."
             )
             sign = "That"
         rows = "the listed rows" if labels.rows else "a sample of the labels"
         said.append(
-            f"{sign} suggests wrong labels, or an input that is lacking. Check {rows} against "
-            "their source."
+            f"{sign} suggests wrong labels, a lacking input or an outcome that is partly chance. "
+            f"Check {rows} against their source."
         )
     if labels.memorised:
         said.append(
@@ -238,7 +252,10 @@ def _labels(labels: records.Labels | Omitted, n_rows: int) -> Finding:
             "training labels. Check held-out rows."
         )
     elif not labels.widespread:
-        said.append("A wrong label on a row that is hard to predict would not show.")
+        said.append(
+            "Only the plainest errors show: even with one wrong label in twenty, this check may "
+            "find few or none."
+        )
     return Finding("labels", " ".join(said), review=labels.widespread or labels.memorised)
 
 
@@ -292,7 +309,7 @@ def _shift(shift: records.TableShift | Omitted, numbers: Numbers) -> Iterator[Fi
     ]
     if _are_many(shift.n_novel, shift.n_searched, shift.n_expected / shift.n_searched):
         share = percent(shift.n_novel / shift.n_searched)
-        strange.insert(0, f"{share} resemble no known row, where chance gives up to 1%")
+        strange.insert(0, f"{share} resemble no known row, where chance gives about 1%")
     if strange:
         text = f"Of the new rows, {_listed(strange)}. Check them before trusting their predictions."
         yield Finding("shift", text, review=True)
@@ -342,8 +359,16 @@ def _change(result: records.ModelComparison | Omitted, numbers: Numbers) -> Find
         and first.metrics[0].name == second.metrics[0].name
     ):
         (before, error_before), (after, error_after) = first.metrics[:2], second.metrics[:2]
-        doubt = ", if it was not fitted on these rows" * (second.basis == "unverified")
-        said.append(f"Its {after.name} is {_score(after)} against {_score(before)}{doubt}.")
+        doubts = {
+            (False, False): "",
+            (True, False): ", but the first model's may be a training score",
+            (False, True): ", but may be a training score",
+            (True, True): ", but both may be training scores",
+        }
+        doubt = doubts[first.basis == "unverified", second.basis == "unverified"]
+        said.append(
+            f"Its {_metric_name(after)} is {_score(after)} against {_score(before)}{doubt}."
+        )
         if error_after.value > _WORSE * error_before.value:
             said.append(
                 f"Its {_metric_name(error_after)} rises from {_score(error_before)} to "

@@ -26,6 +26,7 @@ from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Ints
 
 COMPARED_ROWS = 10_000
+_POSITIVE = ["1"], ["true"]  # the second of two classes, as engines spell it
 
 
 class Changed(NamedTuple):
@@ -63,8 +64,10 @@ def model_change(
         for row in (_largest(drift) if pairs is None else moved).tolist()
     ]
     predictions: PredictionChange | Omitted
-    if pairs is None:
-        predictions = Omitted(omitted="The models give no predictions of one and the same thing.")
+    if first.answers is None or second.answers is None:
+        predictions = Omitted(omitted="At least one of the models makes no prediction.")
+    elif pairs is None:
+        predictions = Omitted(omitted="The models predict other classes, or on other scales.")
     else:
         predictions = _prediction_change(study, pairs, segmented)
     comparison = ModelComparison(
@@ -108,6 +111,8 @@ def _paired(
         return None
     if first.answers.kind == "score" and study.forest.proximity.engine != against.proximity.engine:
         return None
+    if first.truth is None and first.classes[1:] in _POSITIVE and second.classes[1:] in _POSITIVE:
+        second = replace(second, classes=first.classes)
     if first.classes and first.classes[first.stated] not in second.classes:
         return None
     if "training" in (first.basis, second.basis):  # in bag against out of bag would be no change

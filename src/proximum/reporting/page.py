@@ -11,7 +11,7 @@ import pandas as pd
 
 import proximum
 from proximum.core.display import counted, format_number
-from proximum.reporting.contents import Contents, DrawnRows
+from proximum.reporting.contents import Contents
 from proximum.reporting.map_data import map_data
 from proximum.reporting.number_formats import fixed, p_value, percent, shown, with_minus
 from proximum.reporting.scale_formats import Axis, ScaleFormat
@@ -62,33 +62,29 @@ def to_html(contents: Contents) -> str:
 
 def to_json(contents: Contents) -> str:
     """Return strict JSON, in which a number that is not defined is null."""
-    sections = vars(contents.numbers)
-    content = {
+    return json.dumps(to_dict(contents), indent=1, allow_nan=False) + "\n"
+
+
+def to_dict(contents: Contents) -> dict[str, object]:
+    """Return the sections of the JSON, in the types that JSON has."""
+    sections = {
         "version": proximum.__version__,
         "seed": contents.seed,
         "findings": [finding._asdict() for finding in contents.findings],
-        **{name: record for name, record in sections.items() if record is not None},
+        **vars(contents.numbers),
     }
-    if contents.drawn is not None:
-        content["rows"] = _rows(contents.drawn)
-    return json.dumps(_plain(content), indent=1, allow_nan=False) + "\n"
+    content = {name: _plain(record) for name, record in sections.items() if record is not None}
+    if contents.rows is not None:
+        content["rows"] = {name: _plain_column(column) for name, column in contents.rows.items()}
+    return content
 
 
-def _rows(drawn: DrawnRows) -> dict[str, list[object]]:
-    """Return what the report found for each row on the map, by column."""
-    found = {
-        "position": drawn.positions,
-        "x": drawn.coordinates[:, 0],
-        "y": drawn.coordinates[:, 1],
-        "segment": drawn.segment,
-        "prediction": drawn.prediction,
-        "label_score": drawn.label_score,
-        "unusual_score": drawn.unusual_score,
-        "change": drawn.change,
-        "drift": drawn.drift,
-    }
-    lists = {name: column.tolist() for name, column in found.items() if column is not None}
-    return {"id": drawn.ids, **lists}
+def _plain_column(column: pd.Series) -> object:
+    """Return a column as a list. Numbers go all at once, since there may be millions."""
+    values = column.to_numpy()
+    if isinstance(column.dtype, np.dtype) and values.dtype.kind in "iuf":
+        return np.where(np.isfinite(values), values.astype(object), np.array(None)).tolist()
+    return _plain(column.tolist())
 
 
 def _plain(value: object) -> object:

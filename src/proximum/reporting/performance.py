@@ -16,8 +16,8 @@ _NOTES = {
     "out of bag": "Each row is scored by the trees that did not see it.",
     "held out": "The counts and means that the model's leaves recorded are those of other rows. "
     "Some training rows among these would not show.",
-    "unverified": "The model cannot show whether it was fitted on these rows. If it was, these "
-    "figures are too good.",
+    "unverified": "Nothing in the model shows whether it was fitted on these rows. If it was, "
+    "these are training scores, and it will do worse on new rows.",
 }
 
 
@@ -30,10 +30,13 @@ def performance(predicted: Predicted) -> Performance | Omitted:
     if predicted.values is None:
         return Omitted(omitted="The model makes no prediction of the target.")
     if predicted.basis == "training":
-        return Omitted(
-            omitted="Its leaves match these rows as they would its training rows, and it has no "
+        reason = (
+            "Its leaves match these rows as they would its training rows, and it has no "
             "out-of-bag predictions for them. A score on training rows would flatter it."
         )
+        if predicted.classes:
+            reason += " (A stratified test set of well separated classes can match by chance.)"
+        return Omitted(omitted=reason)
     scored = ~np.isnan(predicted.values)
     if not np.ptp(predicted.outcome[scored]):
         return Omitted(omitted="The rows that were out of bag all have one outcome.")

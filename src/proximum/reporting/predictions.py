@@ -30,6 +30,8 @@ _NOTES = {
     "out of bag": "Predictions are out of bag: each row's is from the trees that did not see it.",
     "training": "These appear to be training rows, whose outcomes the predictions follow more "
     "closely than they will for new rows.",
+    "unverified": "These may be training rows. If they are, the predictions follow the outcomes "
+    "more closely than they will for new rows.",
 }
 
 
@@ -259,7 +261,11 @@ def _named(
     """Return the target's label for each of the model's classes, or None if they do not match."""
     levels: list[Hashable] = list(labels.categories)
     by_word = {_word(level): level for level in levels}
-    found = [own if own in levels else by_word.get(_word(own), own) for own in answers.classes]
+    # The target's own spelling, since 1 equals True and 1.0 but is printed otherwise.
+    found = [
+        levels[levels.index(own)] if own in levels else by_word.get(_word(own), own)
+        for own in answers.classes
+    ]
     is_coded = all(own in (None, code) for code, own in enumerate(answers.classes))
     if len(found) == len(levels) == 2:
         second = found[1]

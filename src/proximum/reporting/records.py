@@ -268,6 +268,7 @@ class Labels:
     memorised: bool  # the model was fitted to these labels and has no bags, so it can miss some
     rows: list[SuspectLabel]  # the flagged first, and then by score
     # Of the fifth of the rows whose neighbours agree most, those with another class than theirs.
+    # It is of the half, if that alone makes it `widespread`.
     disagreement: float | None = None
     widespread: bool = False  # so many labels are contradicted that it needs review
 
@@ -338,7 +339,7 @@ class TableShift:
     out_of_range: list[OutOfRange]
     n_searched: int  # the sample of new rows that was searched for novel ones
     n_novel: int  # of those, the rows with p ≤ 0.01
-    n_expected: float  # at most so many, if nothing had changed
+    n_expected: float  # on average at most so many, if nothing had changed
     rows: list[NovelRow]  # the most novel first
 
 

@@ -1,6 +1,5 @@
 """One page of findings about a model."""
 
-import json
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
@@ -15,7 +14,7 @@ from proximum.core.display import counted
 from proximum.reporting.analysis import analyse
 from proximum.reporting.contents import Contents
 from proximum.reporting.given_study import given_study
-from proximum.reporting.page import to_html, to_json
+from proximum.reporting.page import to_dict, to_html, to_json
 from proximum.runtime.refusals import TypeRefusal
 from proximum.types import ByRow, FilePath, Model, Seed, Table
 
@@ -42,8 +41,7 @@ class Report:
     @property
     def numbers(self) -> dict[str, Any]:
         """Every number on the page, by section, as in the JSON."""
-        numbers: dict[str, Any] = json.loads(to_json(self._contents))
-        return numbers
+        return to_dict(self._contents)
 
     def save(self, path: FilePath) -> None:
         """Write the page as one self-contained HTML file, or the numbers as JSON.

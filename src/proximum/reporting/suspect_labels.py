@@ -90,11 +90,15 @@ def _of_classes(study: Study, predicted: Predicted) -> _Verdicts:
             flagged |= strays & (score >= _LEAST_SCORE) & (suggested != truth)
 
     surest_first = np.flatnonzero(known)[np.argsort(-shares[known].max(axis=1), kind="stable")]
-    disagrees = (suggested != truth)[surest_first]
-    fifth, half = (disagrees[: -(-len(disagrees) // part)] for part in (5, 2))
-    error = disagrees.mean()
+    is_contradicted = suggested != truth
+    error = is_contradicted[known].mean()
     if predicted.answers is not None and predicted.basis != "training":
-        error = min(error, (predicted.answers.values.argmax(axis=1) != truth)[known].mean())
+        # A booster's neighbours can be wrong where the booster itself is right.
+        is_missed = predicted.answers.values.argmax(axis=1) != truth
+        is_contradicted &= is_missed
+        error = min(error, is_missed[known].mean())
+    disagrees = is_contradicted[surest_first]
+    fifth, half = (disagrees[: -(-len(disagrees) // part)] for part in (5, 2))
     naive = 1 - np.bincount(truth).max() / len(truth)
     is_noisy = _NOISY <= fifth.mean() <= min(_TOO_NOISY, 2 / 3 * naive)
     # Wrong labels fall on easy rows as often as on hard ones, unlike a model's own errors.
@@ -104,7 +108,8 @@ def _of_classes(study: Study, predicted: Predicted) -> _Verdicts:
         "and it is one of few exceptions among the rows that look least like its class."
     )
     widespread = bool((is_noisy or is_flat) and half.sum() >= _FEWEST_FOR_REVIEW)
-    return _Verdicts(score, suggested, flagged, rule, widespread, float(fifth.mean()))
+    disagreement = (half if is_flat and not is_noisy else fifth).mean()
+    return _Verdicts(score, suggested, flagged, rule, widespread, float(disagreement))
 
 
 def _of_numbers(study: Study, predicted: Predicted) -> _Verdicts:
