@@ -254,7 +254,7 @@ def _labels(labels: records.Labels | Omitted, n_rows: int) -> Finding:
     elif not labels.widespread:
         said.append(
             "Only the plainest errors show: even with one wrong label in twenty, this check may "
-            "find few or none."
+            "flag few or none."
         )
     return Finding("labels", " ".join(said), review=labels.widespread or labels.memorised)
 
