@@ -72,12 +72,13 @@ def from_leaves(
     bags = None
     if inbag is not None:
         counts = _whole_numbers(inbag, "inbag")
-        if counts.shape != ids.shape or counts.min() < 0:
+        if counts.shape[1] != n_trees or counts.min() < 0:
             raise ValueRefusal(
                 f"`inbag` must hold a count of 0 or more for each cell of `leaves` {ids.shape}, "
                 f"but has shape {counts.shape} and minimum {counts.min()}."
             )
-        order = RowMatcher(n, index_of(leaves), "leaves").order(n, index_of(inbag), "inbag")
+        matcher = RowMatcher(n, index_of(leaves), "leaves")
+        order = matcher.order(len(counts), index_of(inbag), "inbag")
         counts = counts if order is None else counts[order]
         bags = counts.T.astype(np.min_scalar_type(int(counts.max())), order="C")
     if kind in NEED_BAGS and (bags is None or bags.all()):
