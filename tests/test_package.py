@@ -17,6 +17,7 @@ RESULTS = {
     "Embedding",
     "MantelResult",
     "PermanovaResult",
+    "PermdispResult",
     "ProtestResult",
     "Proximity",
     "Report",

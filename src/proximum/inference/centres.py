@@ -4,7 +4,6 @@ A centre is a weighted mean of rows, so all distances to it come from one produc
 """
 
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -15,9 +14,7 @@ from proximum.forms.matrices import Dense, ready_for_products
 from proximum.forms.properties import SIMILARITY
 from proximum.geometry import gower
 from proximum.geometry.is_euclidean import is_euclidean
-from proximum.types import Floats, Rows
-
-Centre: TypeAlias = Literal["median", "mean"]
+from proximum.types import Centre, Floats, Rows
 
 _ROUNDING = 1e-14  # of a squared distance, as a share of the entries that it is made from
 _TOLERANCE = 1e-10

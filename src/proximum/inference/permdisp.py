@@ -8,14 +8,14 @@ import pandas as pd
 from proximum import runtime
 from proximum.construct.inputs import checked
 from proximum.core.display import Described, Description, counted, format_number
-from proximum.inference.centres import Centre, squares_to_centres
+from proximum.inference.centres import squares_to_centres
 from proximum.inference.circularity import circular_terms, unchecked_note
 from proximum.inference.formula import factor_of
 from proximum.inference.permutations import Relabellings, describe_draws, pvalue
 from proximum.inference.spread_test import FEWEST_ROWS, OneWay, pair_noise, size_adjusted
 from proximum.inference.strata import block_codes, blocks_among, held_still
 from proximum.runtime.refusals import ValueRefusal
-from proximum.types import ByRow, Floats, ProximityLike, Seed
+from proximum.types import ByRow, Centre, Floats, ProximityLike, Seed
 
 _GROUPS_SHOWN = 20
 

@@ -14,9 +14,8 @@ from proximum import runtime
 from proximum.core.proximity import Proximity
 from proximum.geometry import gower
 from proximum.inference.alignment import u_centred_square
-from proximum.inference.centres import Centre
 from proximum.inference.permutations import Relabellings
-from proximum.types import Array, Floats, Rows
+from proximum.types import Array, Centre, Floats, Rows
 
 FEWEST_ROWS = 3  # two rows are equally far from their centre, so they show no error
 _SAMPLE_ROWS = 10_000
