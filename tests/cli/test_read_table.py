@@ -99,6 +99,26 @@ SAME = {
     "group names": ("Who,,What,,\n" + CLEAN, {}),
     "repeated group names": ("Who,Who,What,What,What\n" + CLEAN, {}),
     "row of units": (edit(CLEAN, "paid\n", "paid\n,-,EUR,,(yes/no)\n"), {}),
+    "ruled line": (edit(CLEAN, "paid\n", "paid\n----,----,------,------,----\n"), {}),
+    "markdown": (
+        edit(CLEAN.strip(), ",", " | ", "\n", " |\n| ", "paid |", "paid |\n|" + ":--|" * 5).join(
+            ["| ", " |\n"]
+        ),
+        {},
+    ),
+    "joined files": (edit(CLEAN, "345", CLEAN.splitlines()[0] + "\n345"), {}),
+    "remarks with commas": (CLEAN + "Source: the bank, 2024\n# rows: 4, columns: 5\n", {}),
+    "a count below": (CLEAN + "\nRows:,4\n", {}),
+    "crowns": (edit(CLEAN, "1250.5", "SEK 1250.5", "-3.25", "SEK -3.25"), {}),
+    "pesos": (edit(CLEAN, "1250.5", "₱1250.5", "-3.25", "-₱3.25"), {}),
+    "months in capitals": (dates("31-JAN-2024", "01-FEB-2024", "05-DEC-2023"), {}),
+    "dates of SAS": (dates("31JAN2024", "01FEB2024", "05DEC2023"), {}),
+    "dates of Stata": (dates("31jan2024", "01feb2024", "05dec2023"), {}),
+    "weekdays": (dates("Wed 31 Jan 2024", "Thu 1 Feb 2024", "Tue 5 Dec 2023"), {}),
+    "midnight": (
+        dates(*(f"{day} 12:00:00 AM" for day in ("1/31/2024", "2/1/2024", "12/5/2023"))),
+        {},
+    ),
     "code fence": (f"```csv\n{CLEAN}```\n", {}),
     "footer": (CLEAN + "Source: the bank\n", {}),
     "totals and a remark": (CLEAN + "Total,,19247.25,,\n\nSource: the bank,,,,\n", {}),
@@ -159,6 +179,8 @@ REFUSED = {
     "no header": ("1.5,2,x\n3,4,y\n", "looks like data.*--no-header.*--skip-rows 0"),
     "no header, one number": ("Ann,Lee,3.5\nBo,Ray,2\nCy,Fox,4\n", "looks like data"),
     "no header, only words": ("red,big\nblue,small\nred,small\nblue,big\n", "looks like data"),
+    "no header, codes": ("X,1.5\n" + "1,2\n2,3\n" * 9 + "X,4\n3,5\n", "looks like data"),
+    "cut after words": ("a,b,c\nLe Mans,1,2\nUlm,3,5\nLe Mans,1", "row 3 .*has 2 of 3 cells"),
     "cut short": (CLEAN + "90", "row 5 .*has 1 of 5 cells"),
     "same name": (edit(CLEAN, "town", "code "), "Two columns are named 'code'"),
     "short line": (edit(CLEAN, ",2024-02-01,false", ""), "row 2 .*has 3 of 5 cells"),
@@ -205,6 +227,9 @@ def test_doubt_stops_the_reading(read, content, message):
         ('"a" "b"\n"1" "x" 1,5\n"2" "y" 2,5\n"3" "y" 4\n', {}, [1.5, 2.5, 4]),
         ('a,b\n1,"C:\\"\n2,"D:\\x, y"\n', {}, ["C:\\", "D:\\x, y"]),
         ('a,b\n1,5" nail\n2,6" nail\n', {}, ['5" nail', '6" nail']),
+        ("# a b\n1.0e+00 2.5e+00\n3.0e+00 4.0e+00\n", {}, [2.5, 4]),
+        ("a,b\nx,y\na,b\nx,z\n", {"skip_rows": 0}, ["y", "b", "z"]),
+        (column("1/31/2024 3:05 PM"), {}, [pd.Timestamp("2024-01-31 15:05")]),
         ("a,b\nx,none\ny,some\n", {}, ["none", "some"]),
         ("a,b\nx,36 months\ny,60 months\n", {}, ["36 months", "60 months"]),
         ('a,b\n#1,"two\nlines"\n#2,"5"" nail"\n', {}, ["two\nlines", '5" nail']),
@@ -287,6 +312,7 @@ def zstandard(content):
 
 PACKERS = {
     "gz": gzip.compress,
+    "gzip": gzip.compress,
     "bz2": bz2.compress,
     "xz": lzma.compress,
     "ZIP": zipped,
@@ -331,6 +357,29 @@ def test_a_fault_far_down_is_found(read, line, message):
         read(f"{LONG}{line}\n10,2,b\n")
 
 
+def test_long_files_may_be_joined(read):
+    table = read(LONG + LONG)
+    assert_frame_equal(table.frame, read(LONG + LONG.partition("\n")[2]).frame)
+    assert table.notes == ["Skipped 1 of the rows, where the header is repeated."]
+
+
+@pytest.mark.parametrize("name", ["t.json", "t.feather", "t.DTA", "t.csv.tar.gz"])
+def test_another_format_is_not_blamed_on_the_encoding(read, name):
+    with pytest.raises(ValueError, match="format that is not read"):
+        read(b"\xff", name)
+
+
+def test_parquet_under_the_name_in_the_manual_of_pandas(tmp_path):
+    EXPECTED.to_parquet(path := tmp_path / "t.parquet.gzip", compression="gzip")
+    assert_clean(read_table(path, Spelling()).frame)
+
+
+def test_durations_in_a_workbook_may_pass_a_day(tmp_path):
+    rows = [["a", "b"], *(["x", dt.timedelta(hours=hours)] for hours in (2.5, 24, 78.25))]
+    path = workbook(tmp_path / "t.xlsx", Data=rows)
+    assert read_table(path, Spelling()).frame["b"].tolist() == [2.5, 24, 78.25]
+
+
 def test_a_long_file_may_end_in_totals_and_remarks(read):
     table = read(f"{LONG}  \n,,\nTotal,1124624.75,\nSource: the bank\n")
     assert_frame_equal(table.frame, read(LONG).frame)
@@ -343,7 +392,7 @@ def test_only_the_needed_columns_are_read(tmp_path, name):
     write = {"csv": frame.to_csv, "parquet": frame.to_parquet, "xlsx": frame.to_excel}
     write[name[2:]](tmp_path / name, index=False)
     cells = read_cells(tmp_path / name, Spelling(), lambda names: Needs(["b"]))
-    assert (cells.names, list(cells.frame)) == (["a", "b", "c"], ["b"])
+    assert (cells.header, list(cells.frame)) == (["a", "b", "c"], ["b"])
     assert typed_table(cells, Spelling()).frame.to_dict("list") == {"b": [4, 5, 7]}
 
 

@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -37,8 +38,11 @@ _PADDED = re.compile(r"0\d+")
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.I)
 # A, XY, 12b, 3+ and PC 17599, but neither a word nor 12 kg nor 5k.
 _CODE = re.compile(r"[A-Z]{1,2}|\d+[a-jl-z+]|(?!\d+[KM]$)(?=.*\d)[A-Z\d][^a-z]*|[A-Z]\S*[ /]\S*\d+")
+_MONTH = re.compile(r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*")
 _LIKE_DATE = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d{4}-(0[1-9]|1[0-2])"
+    r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
+    rf"(\d\d{_MONTH.pattern}\d{{4}}|"  # as SAS and Stata write them
+    r"\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d{4}-(0[1-9]|1[0-2])"
     r"|(\d\d?[-. ]+[^\W\d]{3,9}[-., ]+|[^\W\d]{3,9}\.? \d\d?,? )(\d\d){1,2})([T ,].*)?"
 )
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?", re.I)
@@ -72,6 +76,9 @@ def as_text(cell: Any) -> str:
         cell = int(cell)
     elif isinstance(cell, Decimal):
         cell = format(cell, "f")
+    elif isinstance(cell, timedelta) and cell.days > 0:  # in hours, as a spreadsheet shows it
+        hours, rest = str(timedelta(seconds=cell.seconds)).split(":", 1)
+        cell = f"{24 * cell.days + int(hours)}:{rest}"
     return unicodedata.normalize("NFC", str(cell)).strip()
 
 
@@ -245,6 +252,9 @@ def _dates(values: list[str], column: _Distinct, spelling: Spelling) -> pd.Datet
     if not _mostly(_LIKE_DATE.fullmatch, values):
         return None
     example = next(filter(_LIKE_DATE.fullmatch, values))
+    # pandas guesses no format from a month that is not in title case, nor from most 12-hour times.
+    example = _MONTH.sub(lambda month: month[0].title(), example)
+    example = re.sub(r"\d\d?((?::\d\d){1,2} ?)[AP]M", r"11\1AM", example, flags=re.I)
     with warnings.catch_warnings(action="ignore"):  # that the order asked for is impossible
         day_first = guess_datetime_format(example, dayfirst=True)
         month_first = guess_datetime_format(example, dayfirst=False)
@@ -293,7 +303,7 @@ def _hours(values: list[str], column: _Distinct, reading: Reading) -> Floats:
     hours, lengths = [], set()
     for value in values:
         if not (clock := _CLOCK.fullmatch(value)):
-            raise _stray(column, value, "looks like times", _if_missing(value))
+            raise _stray(column, value, "looks like times", if_missing(value))
         hour = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
         hours.append(hour + int(clock[2]) / 60 + float(clock[3] or 0) / 3600)
         lengths.add(clock[3] is None)
@@ -336,7 +346,7 @@ def _numbers(
             return None
         if len(values) <= _FEW and not _mostly(_is_bare_number, values):
             return None  # such as "6 months" and "1 year"
-        option = _if_missing(strays[0]) if len(strays) <= 3 else None
+        option = if_missing(strays[0]) if len(strays) <= 3 else None
         if re.fullmatch(r"[-+−]?[\d\s.,]*[.,][\d\s.,]*", strays[0]):
             option = "'--decimal ,' for 1.234,5 or '--decimal .' for 1,234.5"
         raise _stray(column, strays[0], "looks like numbers", option)
@@ -400,7 +410,7 @@ def _checked_numbers(numbers: pd.Series, reading: Reading) -> pd.Series:
             reading.gaps.add(marker)
     if (endless := np.isinf(numbers.to_numpy())).any():
         text = str(numbers[endless].iloc[0])
-        raise _stray(_Distinct(numbers, ()), text, "needs finite numbers", _if_missing(text))
+        raise _stray(_Distinct(numbers, ()), text, "needs finite numbers", if_missing(text))
     return numbers
 
 
@@ -439,7 +449,8 @@ def _mostly(test: Callable[[str], object], values: Sequence[str]) -> bool:
     return 2 * sum(1 for value in sample if test(value)) >= len(sample)
 
 
-def _if_missing(value: str) -> str:
+def if_missing(value: str) -> str:
+    """The way out for a cell that may stand for no value."""
     return f"--missing {value[:60]!r} if that means no value"
 
 

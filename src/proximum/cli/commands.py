@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import proximum
-from proximum.cli.options import FILE, INPUT, as_request, spelling_options, study_options
+from proximum.cli.options import FILE, MODEL, TABLE, as_request, spelling_options, study_options
 from proximum.cli.terminal import say
 
 
@@ -15,22 +15,22 @@ from proximum.cli.terminal import say
 def command() -> None:
     """See which rows of a table a tree ensemble treats as alike.
 
-    A TABLE is a CSV, TSV, Parquet or xlsx file with a row of column names.
+    A TABLE is a CSV (packed or not), Parquet or xlsx file, or - for standard input.
     To see an example, run: proximum report --demo
     """
 
 
 @command.command()
-@click.argument("table", type=INPUT, required=False)
+@click.argument("table", type=TABLE, required=False)
 @study_options
-@click.option("--against", type=INPUT, help="A second saved model, to compare with the first.")
+@click.option("--against", type=MODEL, help="A second saved model, to compare with the first.")
 @click.option(
     "--baseline",
-    type=INPUT,
+    type=MODEL,
     multiple=True,
     help="A refit of --model under another seed, to judge --against by. Repeatable.",
 )
-@click.option("--new", type=INPUT, metavar="TABLE", help="Later rows, to see how far they moved.")
+@click.option("--new", type=TABLE, metavar="TABLE", help="Later rows, to see how far they moved.")
 @click.option("--no-rows", is_flag=True, help="Write only aggregates, and no single row's values.")
 @click.option("--out", type=FILE, default="report.html", help="The page. Default: report.html.")
 @click.option("--json", type=FILE, help="Also write every number to this file.")
@@ -64,7 +64,7 @@ def report(out: Path, json: Path | None, demo: bool, **options: Any) -> None:
 
 
 @command.command()
-@click.argument("table", type=INPUT)
+@click.argument("table", type=TABLE)
 @study_options
 @click.option("-k", "--k", type=click.IntRange(1), metavar="N", default=10, help="Default: 10.")
 @click.option(
@@ -79,7 +79,7 @@ def neighbors(k: int, out: Path, **options: Any) -> None:
 
 
 @command.command()
-@click.argument("table", type=INPUT)
+@click.argument("table", type=TABLE)
 @study_options
 @click.option("-k", "--k", type=click.IntRange(1), metavar="N", default=2, help="Axes. Default: 2.")
 @click.option(
@@ -87,7 +87,7 @@ def neighbors(k: int, out: Path, **options: Any) -> None:
 )
 @spelling_options
 def embed(k: int, out: Path, **options: Any) -> None:
-    """Write map coordinates for each row of TABLE."""
+    """Write the classical scaling of each row of TABLE."""
     from proximum.cli import outputs
 
     outputs.export(as_request(options), out, lambda study: outputs.coordinates(study, k))

@@ -20,6 +20,8 @@ _MOST_CLOSING = 20  # last rows that are searched for totals
 _LOWER_HEADER = "give --skip-rows N if the header is lower down."
 _TOTAL = re.compile(r"((grand|overall) )?total[es]?\W*", re.I)
 _REMARK = re.compile(r"[#(*].*|\W+|.*[^\W\d][:.,]? .*", re.S)
+_NOTE = re.compile(r"[#*].*|[^\W\d][\w ]*:( .*)?", re.S)  # which no row that was cut resembles
+_RULE = re.compile(r"[-=:+]{3,}")
 _PERIOD = re.compile(r"(19|20)\d\d([-/].*)?|\d\d?[-/.]\d\d?[-/.]\d+")
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
 
@@ -60,6 +62,9 @@ def find_layout(grid: pd.DataFrame, spelling: Spelling, notes: list[str]) -> Lay
             f"The table reads as the one column {listed(list(names.values()))}.",
             "Give --delimiter if it has more, or --skip-rows N if it starts lower down.",
         )
+    if n_above < len(top) and all(map(_RULE.fullmatch, values_among(top.iloc[n_above]) or [""])):
+        notes.append("Skipped a ruled line above the data.")
+        n_above += 1
     if not spelling.no_header and _starts_with_units(top.iloc[n_above:][list(names)], spelling):
         units = top.iloc[n_above][has.iloc[n_above]]
         notes.append(f"Skipped a row of units below the header: {listed(list(units))}.")
@@ -75,6 +80,10 @@ def _header(top: pd.DataFrame, has: pd.DataFrame, spelling: Spelling) -> tuple[i
     if len(usual) < 2:
         return at, top.iloc[at]
 
+    lengths = top.notna().sum(axis=1).to_numpy()
+    if top.iloc[at, 0] == "#" and (lengths[at + 1 :] == lengths[at] - 1).all():  # numpy.savetxt
+        return at, top.iloc[at].shift(-1)
+
     # R and pandas leave the first column, of row names, unnamed.
     is_full = has[usual[1:]].all(axis=1) & (n_filled >= np.median(n_filled) - 1) & (n_filled > 1)
     for full in np.flatnonzero(is_full).tolist():
@@ -86,7 +95,6 @@ def _header(top: pd.DataFrame, has: pd.DataFrame, spelling: Spelling) -> tuple[i
             break
 
     # R's write.table does not even leave a place for the name of the row names.
-    lengths = top.notna().sum(axis=1).to_numpy()
     long = int((lengths == lengths[len(lengths) // 2]).argmax())
     is_one_short = long > 0 and lengths[long - 1] == lengths[long] - 1 == n_filled[long - 1]
     if is_one_short and has.iloc[long:, lengths[long] - 1].any() and top.iloc[long:, 0].is_unique:
@@ -105,13 +113,16 @@ def _likeness_to_names(top: pd.DataFrame, at: int) -> float:
     row = top.iloc[at].dropna()
     if len(row) > 2 and list(map(as_text, row)) == list(map(str, range(len(row)))):
         return np.inf  # as pandas names the columns of an array
+    rest = top.iloc[at + 1 :]
+    others = rest[(rest.to_numpy() != top.iloc[at].to_numpy()).any(axis=1)]
     votes = 0
     for position, cell in row.items():
-        own, below = values_among([cell]), values_among(top[position].iloc[at + 1 :])
+        own, below = values_among([cell]), values_among(rest[position])
         if not own or not below:
             continue
-        # A row of units may come first, and a remark last.
-        are_values = all(map(is_value, below[1:-1] if len(below) > 4 else below))
+        # A row of units may come first, a remark last, and the header again in joined files.
+        data = values_among(others[position]) if 0 < len(others) < len(rest) else below
+        are_values = bool(data) and all(map(is_value, data[1:-1] if len(data) > 4 else data))
         if are_values and not is_value(own[0]):
             return np.inf
         if are_values and _PERIOD.fullmatch(own[0]) and not any(map(_PERIOD.fullmatch, below)):
@@ -161,6 +172,24 @@ def _starts_with_units(body: pd.DataFrame, spelling: Spelling) -> bool:
         if values_among([text]) and not is_aside and not is_over_values:
             return False
     return bool(units)
+
+
+def without_repeated_header(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """The rows that are not the names again, as joining files leaves them. `notes` learns of it."""
+    if any(dtype.kind != "O" for dtype in frame.dtypes):
+        return frame
+    named = [name for name in frame if name != ROW_NAME]
+    # Labels may equal the names of their columns; a word among numbers cannot be data.
+    firsts = {name: values_among(frame[name].head(_MOST_CLOSING))[:1] for name in named}
+    if not any(first and is_value(first[0]) and not is_value(n) for n, first in firsts.items()):
+        return frame
+    repeats = frame
+    for name in named:
+        repeats = repeats[repeats[name] == name]
+    if repeats.empty:
+        return frame
+    notes.append(f"Skipped {len(repeats):,} of the rows, where the header is repeated.")
+    return frame.drop(repeats.index).reset_index(drop=True)
 
 
 def may_be_no_data(columns: pd.DataFrame, named: list[int]) -> Mask:
@@ -214,6 +243,8 @@ def _is_closing(cells: list[str], is_short: bool, usual: list[str]) -> bool:
     label = cells[0]
     if _TOTAL.fullmatch(label):
         return label not in usual
+    if is_short and _NOTE.fullmatch(label) and not any(map(_NOTE.fullmatch, usual)):
+        return True  # whose commas are no delimiters
     is_unlike_data = is_short or not any(map(_REMARK.fullmatch, usual))
     return bool(len(cells) == 1 and is_unlike_data and _REMARK.fullmatch(label))
 

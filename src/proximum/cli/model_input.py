@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import proximum
-from proximum.cli.column_types import as_text, utc_offset
+from proximum.cli.column_types import as_text, if_missing, utc_offset
 from proximum.cli.model_files import load_model
 from proximum.cli.model_labels import Trial, matched, outside, spellings_of
 from proximum.cli.names import ROW_NAME, find, fold, listed
@@ -388,6 +388,4 @@ def _give_levels(name: str) -> str:
 
 
 def _if_missing(labels: Sequence[object]) -> str:
-    return (
-        f"Correct the file, or give --missing {as_text(labels[0])[:60]!r} if that means no value."
-    )
+    return f"Correct the file, or give {if_missing(as_text(labels[0]))}."

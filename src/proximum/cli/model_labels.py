@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from proximum.cli.column_types import MISSING, NO_VALUE, as_number, as_text
+from proximum.cli.column_types import MISSING, NO_VALUE, as_number, as_text, if_missing
 from proximum.cli.names import fold, listed
 from proximum.cli.request import Spelling
 from proximum.cli.terminal import CommandRefusal
@@ -109,7 +109,7 @@ def _unseen_number(text: str, cells: pd.Series, spelling: Spelling) -> float:
     if number is None:
         raise CommandRefusal(
             f"its labels of {cells.name!r} are not words, unlike {text[:60]!r}.",
-            f"Correct the file, or give --missing {text[:60]!r} if that means no value.",
+            f"Correct the file, or give {if_missing(text)}.",
         )
     return int(number) if number == number.to_integral_value() else float(number)
 

@@ -10,6 +10,7 @@ from proximum.cli.model_input import SavedModel
 from proximum.cli.names import find, fold
 from proximum.cli.read_table import read_cells, typed_table
 from proximum.cli.request import Spelling
+from proximum.cli.table import Needs
 from proximum.cli.terminal import CommandRefusal
 from proximum.reporting import NewRows, Study, kind_of
 
@@ -23,28 +24,28 @@ def read_new_rows(
 ) -> NewRows:
     """Return the new rows. They need the model's inputs; the id is used if it is there."""
     inputs, known = list(dict.fromkeys(study.forest.columns)), study.table
+    # A column of labels stays one, even if all of its new cells look like numbers.
+    labels = {
+        name: known[name].dropna().unique() for name in inputs if kind_of(known[name]) == "text"
+    }
+    verbatim = {study.id, *labels, *levels, *(saved.categories if saved else ())}
+    names: dict[str, str] = {}  # in the new table, by those in the first
 
-    def own_names(header: list[str]) -> list[str]:
-        return [find(name, header, f"For {path}, the model") for name in inputs]
+    def needs(header: list[str]) -> Needs:
+        names.update({name: find(name, header, f"For {path}, the model") for name in inputs})
+        if study.id and fold(study.id) in map(fold, header):
+            names[study.id] = find(study.id, header, "--id")
+        return Needs(names.values(), [names[name] for name in names if name in verbatim])
 
-    written = read_cells(path, spelling, own_names)
-    header = list(written.frame.columns)
-    names = dict(zip(inputs, own_names(header), strict=True))
-    id_column = study.id if study.id and fold(study.id) in map(fold, header) else None
-    if id_column:
-        names[id_column] = find(id_column, header, "--id")
+    spelling = replace(spelling, ignore=())
+    written = read_cells(path, spelling, needs)
+    id_column = study.id if study.id in names else None
     cells = written.frame[list(names.values())].set_axis(list(names), axis=1)
 
     def present(named: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(name for name in named if fold(name) in map(fold, names))
 
-    spelling = replace(
-        spelling, ignore=(), text=present(spelling.text), number=present(spelling.number)
-    )
-    # A column of labels stays one, even if all of its new cells look like numbers.
-    labels = {
-        name: known[name].dropna().unique() for name in inputs if kind_of(known[name]) == "text"
-    }
+    spelling = replace(spelling, text=present(spelling.text), number=present(spelling.number))
     written = replace(written, frame=cells)
     table = typed_table(written, spelling, id_column, labels, inputs if saved else ()).frame
     for name in inputs:

@@ -29,7 +29,8 @@ class _Input(click.Path):
         return super().convert(value, param, ctx)
 
 
-INPUT = _Input(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+TABLE = _Input(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+MODEL = _Input(exists=True, dir_okay=False, path_type=Path)
 
 
 def _encoding(ctx: click.Context, param: click.Parameter, name: str) -> str:
@@ -72,7 +73,7 @@ _STUDY = [
     ),
     click.option(
         "--model",
-        type=INPUT,
+        type=MODEL,
         help="A saved model of scikit-learn, XGBoost, LightGBM, CatBoost, ONNX or R. A pickle or "
         "joblib file runs code when opened: give only files that you trust. "
         "Default: fit 500 trees.",

@@ -26,28 +26,32 @@ from proximum.types import Floats
 
 _HEAD = 2**18  # characters of a text file that are read first, for its layout and its size
 _MOST_DOUBTS = 5  # that are told in full; further columns are only named
+_PARQUET = (".parquet", ".pq", ".parquet.gzip", ".parquet.snappy")
+_FOREIGN = {".arrow", ".dta", ".feather", ".html", ".json", ".jsonl", ".pkl", ".rda", ".rdata"}
+_FOREIGN |= {".rds", ".sas7bdat", ".sav", ".tar", ".tgz", ".xml"}
 
 
-def read_cells(path: Path, spelling: Spelling, check_names: Callable[[list[str]], object]) -> Table:
-    """The cells as the file holds them, under their columns' names.
+def read_cells(path: Path, spelling: Spelling, needs: Callable[[list[str]], Needs]) -> Table:
+    """The cells that are needed, as the file holds them, under their columns' names.
 
-    `check_names` sees the names as early as the format allows, and may raise. If it returns
-    `Needs`, only those are met.
+    `needs` sees the names as early as the format allows, and may raise.
     """
     name = "standard input" if path == text_files.STANDARD_INPUT else path.name
     table = Table(name, pd.DataFrame())
 
     def choose(names: Mapping[int, str]) -> tuple[dict[int, str], Collection[str]]:
         table.header = header = list(names.values())
-        needed = check_names(header)
-        if not isinstance(needed, Needs):
-            return dict(names), header
+        needed = needs(header)
         read = set(needed.columns) - set(ignored_among(header, spelling))
         return {at: name for at, name in names.items() if name in read}, needed.written
 
     suffix = path.suffix.lower()
+    if suffix in _FOREIGN or path.stem.lower().endswith(".tar"):
+        raise CommandRefusal(
+            f"{path} is in a format that is not read.", "Save the table as CSV, Parquet or xlsx."
+        )
     with _naming_the_sheet(table):
-        if suffix in (".parquet", ".pq"):
+        if path.name.lower().endswith(_PARQUET):
             chosen, _ = choose(dict(enumerate(layout.distinct_names(cells.parquet_names(path)))))
             check_size(path, cells.count_parquet_rows(path) * len(chosen))
             table.frame = cells.read_parquet(path, list(chosen))
@@ -57,6 +61,7 @@ def read_cells(path: Path, spelling: Spelling, check_names: Callable[[list[str]]
             _read_workbook(path, spelling, table, choose)
         else:
             delimited.read_text(path, spelling, table, choose, _HEAD)
+            table.frame = layout.without_repeated_header(table.frame, table.notes)
         if not len(table.frame):
             raise no_rows(path)
     return table

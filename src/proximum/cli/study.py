@@ -67,7 +67,7 @@ def prepare(request: Request) -> Study:
         written = read_cells(
             request.table, request.spelling, lambda names: _needs(request, names, models)
         )
-    roles = _assign_roles(request, written.names, models)
+    roles = _assign_roles(request, written.header, models)
     inputs = _inputs(models)
     table = typed_table(written, request.spelling, roles.id, _known_labels(models, roles), inputs)
 
@@ -137,7 +137,7 @@ def _demonstration() -> Table:
     data = load_breast_cancer(as_frame=True)
     frame = data.data.assign(diagnosis=data.target_names[data.target].astype(object))
     note = "The data are Wolberg, Street and Mangasarian's, as scikit-learn ships them."
-    return Table("Wisconsin breast cancer", frame, [note])
+    return Table("Wisconsin breast cancer", frame, [note], header=list(frame))
 
 
 def _inputs(models: list[SavedModel]) -> list[str]:

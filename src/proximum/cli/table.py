@@ -39,11 +39,6 @@ class Table:
     gaps: set[str] = field(default_factory=set)
     with_commas: list[str] = field(default_factory=list)
 
-    @property
-    def names(self) -> list[str]:
-        """All the columns of the file."""
-        return self.header or list(self.frame.columns)
-
 
 def no_rows(path: Path) -> CommandRefusal:
     return CommandRefusal(f"{path} has no rows of data.")

@@ -44,7 +44,8 @@ def pieces_of(path: Path, encoding: str, size: int) -> Generator[str, None, None
     except UnicodeError as error:
         raise CommandRefusal(
             f"{path} is not {encoding} text ({getattr(error, 'reason', error)}).",
-            "If it is a table, name its encoding, such as --encoding cp1252 or --encoding utf-16.",
+            "Name its encoding, such as --encoding cp1252 or --encoding utf-16. A packed file, a "
+            "workbook or a Parquet file needs its usual suffix.",
         ) from None
     except _DAMAGE as error:
         raise CommandRefusal(f"{path} could not be read: {reason_of(error)}") from None
@@ -75,6 +76,7 @@ def _only_member(path: Path) -> Iterator[Any]:
 
 _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
+    ".gzip": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zst": zstd.open,

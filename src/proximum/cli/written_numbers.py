@@ -16,7 +16,10 @@ _TO_ASCII = {0xFF00 + code: 0x20 + code for code in range(1, 95)}  # from full w
 _TO_ASCII |= {ord("−"): ord("-"), ord("–"): ord("-"), ord("’"): ord("'")}
 _PARTS = re.compile(r"(\D*?)([.,]?\d(?:[\d.,'\s]*\d)?[.,]?(?:[eE][-+]?\d+)?)(\D*)")
 _INFINITY = re.compile(r"([-+]?)(inf(?:inity)?)()", re.I)
-_CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|Rs\.?")
+_CURRENCY = re.compile(
+    r"[A-Z]{0,2}[$£¥฿\u20a0-\u20c0]|(kr|Rs|Rp|Fr)\.?|zł|Kč"  # the range is Unicode's, with €
+    r"|USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|CNY|HKD|SGD|KRW|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|AED"
+)
 _UNIT = re.compile(rf"{_CURRENCY.pattern}|%|‰|(°|[^\W_])\S{{0,11}}")
 _GAPS = {".": re.compile(r"[,'\s]"), ",": re.compile(r"[.'\s]")}
 _LAKHS = {".": r"|[1-9]\d?(,\d\d)+,\d{3}", ",": ""}  # India's 12,34,567
