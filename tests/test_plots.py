@@ -371,7 +371,7 @@ def test_makes_a_figure_only_without_ax(prox):
     ("call", "error", "message"),
     [
         (lambda p: proximum.plot("prox"), TypeError, "cannot draw str"),
-        (lambda p: proximum.plot(p, "map"), ValueError, "`view` must be one of"),
+        (lambda p: proximum.plot(p, "globe"), ValueError, "`view` must be one of"),
         (lambda p: proximum.plot(p, ax=[1]), TypeError, "`ax` must be one"),
         (lambda p: proximum.plot(p, threshold=0.5), ValueError, "is for the view 'network'"),
         (lambda p: proximum.plot(p, "network", threshold=-1), ValueError, "at least 0"),
