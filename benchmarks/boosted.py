@@ -174,7 +174,7 @@ def routes(_):
                 partial(nearest.largest_in_rows, form, some, 10, skip_own=True),
             ),
             "index": (
-                costs.INDEX_ROW_AND_TREE * leaves.codes.size,
+                costs.INDEXED_BYTE * leaves.codes.nbytes,
                 partial(leaf_search.LeafIndex, leaves),
             ),
             "search of 500 rows": (

@@ -23,6 +23,11 @@ NODES_PER_TASK = 100_000
 # (classical_scaling, ready_for_products; headline.py start_up).
 FEW_ROWS = 256
 
+# LightGBM's leaves: a sieve against its own walk (sieve_for; survey.py).
+SIEVE_FROM_ROWS = 2000
+SIEVE_COLUMNS = 200
+SIEVE_CELLS_PER_WALK = 8  # of the sieve's making, for one row in one tree
+
 # Rows of the matrix: bit planes against listing each mate (large_leaves._label; assembly.py).
 PLANES_FROM_ROWS = 512  # below this, compiling and packing cost more than they save
 PLANE_STEP = 0.6  # comparing two rows in 128 trees, in additions to a mate
@@ -36,7 +41,7 @@ WEIGHTED_MATE = 0.6
 
 # Neighbours: a search against that scan, in nanoseconds (leaf_search; boosted.py routes).
 INDEX_START = 2e6
-INDEX_ROW_AND_TREE = 16.0
+INDEXED_BYTE = 17.0  # of leaf codes
 SCAN_OVER_INDEX = 12  # only a scan this much dearer is worth an index that may not help
 SEARCHED_BYTE = 0.03
 SEARCHED_WEIGHTED_BYTE = 0.06

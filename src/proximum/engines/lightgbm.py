@@ -16,6 +16,7 @@ from proximum.engines.columns import check_columns
 from proximum.engines.digest import digest
 from proximum.engines.ensemble import Ensemble
 from proximum.engines.lightgbm_labels import Column, described_columns, likeliest_columns
+from proximum.engines.lightgbm_sieve import ON_CATEGORIES, Sieve, sieve_for
 from proximum.engines.registry import fitted, not_fitted
 from proximum.engines.structure import (
     Branches,
@@ -30,7 +31,6 @@ from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Codes, Floats, Link
 
 _SPLITS = "split_feature|threshold|decision_type|left_child|right_child|cat_threshold"
-_ON_CATEGORIES = 1  # a bit of `decision_type`
 _INFINITY = 1e300  # as LightGBM writes it
 
 _CLASSIFIERS = {"binary", "multiclass", "multiclassova"}
@@ -85,7 +85,9 @@ class LightGBM(Ensemble):
         self._check_categorical(categorical_columns(X))
         if _holds_whole_numbers(X) and self._was_fitted_on_exact_frame():
             X = X.astype(np.float64)  # the array stands for such a frame, which is not rounded
-        return boosters.compared_leaves(self, X, LightGBM._converted_leaves, LightGBM._own_leaves)
+        sieve = None if is_sparse(X) else sieve_for(X.shape[0], self.n_leaves, self._arrays)
+        ours = partial(LightGBM._converted_leaves, sieve=sieve)
+        return boosters.compared_leaves(self, X, ours, LightGBM._own_leaves)
 
     def fingerprint(self) -> str:
         # Saved fingerprints include the importance of a column that is named like one of the keys.
@@ -176,7 +178,7 @@ class LightGBM(Ensemble):
         with np.errstate(over="ignore"):
             return bool(self.feature_names and (ends != ends.astype(np.float32)).any())
 
-    def _converted_leaves(self, X: Any) -> Array:
+    def _converted_leaves(self, X: Any, sieve: Sieve | None) -> Array:
         """Return the leaves after our conversion, which takes more kinds of table than theirs."""
         if is_sparse(X):
             return self._own_leaves(X.astype(np.float64))
@@ -186,7 +188,10 @@ class LightGBM(Ensemble):
             at: partial(codes_among, labels)
             for at, labels in zip(categorical_columns(X), self.labels, strict=True)
         }
-        return self._own_leaves(encoded(X, coders, precision))
+        values = encoded(X, coders, precision)
+        if sieve is None:
+            return self._own_leaves(values)
+        return sieve.leaves(values.astype(np.float64, copy=False))
 
     def _own_leaves(self, X: Any) -> Array:
         """Return the leaves that the Booster gives for X as it stands."""
@@ -229,7 +234,7 @@ class LightGBM(Ensemble):
         columns = np.concatenate(self._arrays("split_feature", np.int64))
         rules = np.concatenate(self._arrays("decision_type", np.int64))
         points = np.concatenate(self._arrays("threshold", np.float64))
-        numeric = (rules & _ON_CATEGORIES == 0) & (np.abs(points) < _INFINITY)
+        numeric = (rules & ON_CATEGORIES == 0) & (np.abs(points) < _INFINITY)
         return boosters.thresholds_by_column(columns[numeric], points[numeric])
 
     def _made_up_rows(self) -> boosters.MadeUpRows:

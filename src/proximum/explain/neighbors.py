@@ -9,7 +9,7 @@ from proximum.core.row_matching import index_of
 from proximum.forms.form import Form
 from proximum.forms.properties import TreeShare
 from proximum.pairs.nearest import Neighbours, nearest
-from proximum.types import Floats, ProximityLike, Table
+from proximum.types import Floats, ProximityLike, Rows, Table
 
 
 def neighbors(
@@ -71,9 +71,9 @@ def neighbors(
         found = found.where(found.values > 0)
     labels = prox.index if X_new is None else index_of(X_new)
     table = {
-        "row": found.rows if labels is None else labels.take(found.rows).to_flat_index(),
-        "rank": found.ranks + 1,
-        "neighbor": prox._labels().take(found.columns).to_flat_index(),
+        "row": _labelled(found.rows, labels),
+        "rank": np.add(found.ranks, 1, out=found.ranks),
+        "neighbor": _labelled(found.columns, prox.index),
         "proximity": found.values,
     }
     if share := form.properties.tree_share:
@@ -81,10 +81,16 @@ def neighbors(
     return pd.DataFrame(table, copy=False)
 
 
+def _labelled(rows: Rows, labels: pd.Index | None) -> Rows | pd.Index:
+    return rows if labels is None else labels.take(rows).to_flat_index()
+
+
 def _std_errors(found: Neighbours, share: TreeShare, form: Form) -> Floats:
     """Return the binomial standard error of each proximity, or NaN where it does not apply."""
     trials = share.n_trees or form.trials(found.rows, found.columns)
     if trials is None or not share.independent:
         return np.full(len(found.values), np.nan)
-    errors: Floats = np.sqrt(found.values * (1 - found.values) / trials)
-    return errors
+    variances = 1 - found.values  # in place from here, as there may be millions
+    variances *= found.values
+    variances /= trials
+    return np.sqrt(variances, out=variances)

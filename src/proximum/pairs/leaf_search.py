@@ -52,7 +52,9 @@ def _is_worth_an_index(form: Form, slots: SharedSlots) -> bool:
     if leaves.n_trees > _MOST_TREES or form.is_sparse:
         return False
     n_rows = form.shape[0] + (0 if slots.query is leaves or leaves in _indexes else leaves.n_rows)
-    building = costs.INDEX_START + costs.INDEX_ROW_AND_TREE * n_rows * leaves.n_trees
+    building = (
+        costs.INDEX_START + costs.INDEXED_BYTE * n_rows * leaves.n_trees * leaves.codes.itemsize
+    )
     has_room = 4 * leaves.codes.nbytes < runtime.budget()
     return has_room and form.scan_time() > costs.SCAN_OVER_INDEX * building
 

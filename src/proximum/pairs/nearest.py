@@ -11,7 +11,6 @@ from proximum.kernels.nearest import largest, largest_counts, sort_heaps
 from proximum.pairs.leaf_search import searched
 from proximum.types import Array, Floats, Mask, Rows
 
-_NEAREST = np.dtype([("column", np.int64), ("value", np.float64)])
 _BYTES_PER_NEIGHBOUR = 80  # up to the finished table
 
 
@@ -35,17 +34,19 @@ def nearest(form: Form, k: int, *, skip_own: bool) -> Neighbours:
         n_bytes = _BYTES_PER_NEIGHBOUR * form.shape[0] * k
         runtime.require_memory(n_bytes, f"{k:,} neighbours of each row", "Lower `k`")
     if (found := searched(form, min(k + skip_own, form.shape[1]))) is None:
-        out = np.empty((form.shape[0], k), _NEAREST)
-        runtime.fill(_fill, (form, skip_own), form.spans(form.is_sparse), out, "Finding neighbours")
-        columns, raw = out["column"], out["value"]
+        out = np.empty((2, form.shape[0], k), np.int64)  # the columns, then the values' bits
+        parts = [(slice(None), span) for span in form.spans(form.is_sparse)]
+        runtime.fill(_fill, (form, skip_own), parts, out, "Finding neighbours")
+        columns, raw = out[0], out[1].view(np.float64)
     else:
         columns, raw = _without_own(*found) if skip_own else found
     n, width = columns.shape
+    raw /= -form.divisor if form.properties.is_distance else form.divisor
     listed = Neighbours(
         rows=np.repeat(np.arange(n), width),
         ranks=np.tile(np.arange(width), n),
         columns=columns.ravel(),
-        values=(raw / (-form.divisor if form.properties.is_distance else form.divisor)).ravel(),
+        values=raw.ravel(),
     )
     return listed if (columns[:, -1:] >= 0).all() else listed.where(listed.columns >= 0)
 
@@ -85,10 +86,10 @@ def _without_own(columns: Rows, values: Floats) -> tuple[Rows, Floats]:
     return columns[kept].reshape(len(kept), -1), values[kept].reshape(len(kept), -1)
 
 
-def _fill(form: Form, skip_own: bool, span: slice, out: Array) -> None:
-    """Write the closest columns of the span's rows, and their raw values."""
-    k = out.shape[1]
-    out["column"], out["value"] = largest_in_rows(form, positions(span), k, skip_own=skip_own)
+def _fill(form: Form, skip_own: bool, part: tuple[slice, slice], out: Array) -> None:
+    """Write the closest columns of some rows, and their raw values."""
+    found = largest_in_rows(form, positions(part[1]), out.shape[2], skip_own=skip_own)
+    out[0], out[1].view(np.float64)[...] = found
 
 
 def _first_zeros(block: Block, wanted: Mask, count: int, n: int) -> Block:
