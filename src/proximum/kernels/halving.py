@@ -43,7 +43,7 @@ def halve(by_row: Array, n_trees: int, n_codes: int, order: Array, runs: Array, 
     for k in range(len(runs)):
         rows = order[runs[k, 0] : runs[k, 1]]
         # Large nodes are few and matter most, so they get more care.
-        sample = by_row[rows[:: len(rows) // min(32 + len(rows) // 24, 768)]]
+        sample = by_row[rows[:: len(rows) // min(32 + len(rows) // 20, 3000)]]
         _sum_by_leaf(sample, np.ones(len(sample), np.float32), sizes)
         _main_axis(sample, axis)
         tree = _cleanest_tree(sample, axis, sizes, min(3 + len(rows) // 96, 48))

@@ -5,12 +5,11 @@ Numba's cache does not notice an edit here: clear it after one.
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import config, int64, none, void
 from numba.extending import intrinsic
 
-LANES = 64  # items that the two sums below take at once
+LANES = 64  # items that `sum_equal` compares at once
 
 
 def _count_bits(context: Any, word: Any) -> Any:
@@ -51,53 +50,31 @@ def _load(context: Any, builder: Any, array: Any, value: Any, position: Any) -> 
     )
 
 
-def _total(builder: Any, is_met: Any, points: Any) -> Any:
-    """Return the code that counts the lanes that are met, or sums their points modulo 2**16."""
-    if points is None:
-        return builder.ctpop(builder.bitcast(is_met, ir.IntType(LANES)))
-    kind = ir.FunctionType(points.type.element, [points.type])
-    add = builder.module.declare_intrinsic(f"llvm.vector.reduce.add.v{LANES}i16", fnty=kind)
-    total = builder.call(add, [builder.select(is_met, points, points.type(None))])
-    return builder.zext(total, ir.IntType(64))
+def _sum_equal(context: Any, a: Any, start: Any, b: Any, points: Any, lane: Any) -> Any:
+    """Return the signature and the code of `_sum_equal_uncompiled`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        a_value, start, b_value, points_value, lane = arguments
+        left = _load(context, builder, a, a_value, builder.add(start, lane))
+        is_equal = builder.icmp_unsigned("==", left, _load(context, builder, b, b_value, lane))
+        if points == none:
+            return builder.ctpop(builder.bitcast(is_equal, ir.IntType(LANES)))
+        loaded = _load(context, builder, points, points_value, lane)
+        kind = ir.FunctionType(loaded.type.element, [loaded.type])
+        add = builder.module.declare_intrinsic(f"llvm.vector.reduce.add.v{LANES}i16", fnty=kind)
+        total = builder.call(add, [builder.select(is_equal, loaded, loaded.type(None))])
+        return builder.zext(total, ir.IntType(64))
+
+    return int64(a, int64, b, points, int64), emit
 
 
-def _lane_sum(test: Any) -> Any:
-    """Return an intrinsic that sums over the lanes in which two vectors pass a test."""
+def _sum_equal_uncompiled(a: Any, start: int, b: Any, points: Any, lane: int) -> int:
+    """Return the sum of the two-byte `points` where two arrays are equal; if None, the count.
 
-    def define(context: Any, a: Any, start: Any, b: Any, points: Any, lane: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            a_value, start, b_value, points_value, lane = arguments
-            left = _load(context, builder, a, a_value, builder.add(start, lane))
-            right = _load(context, builder, b, b_value, lane)
-            has_points = points != none
-            loaded = _load(context, builder, points, points_value, lane) if has_points else None
-            return _total(builder, test(builder, left, right), loaded)
-
-        return int64(a, int64, b, points, int64), emit
-
-    return intrinsic(define)
-
-
-def _are_equal(builder: Any, left: Any, right: Any) -> Any:
-    return builder.icmp_unsigned("==", left, right)
-
-
-def _share_a_bit(builder: Any, left: Any, right: Any) -> Any:
-    return builder.icmp_unsigned("!=", builder.and_(left, right), left.type(None))
-
-
-def _lane_sum_uncompiled(test: Any) -> Any:
-    """Return a function of (a, start, b, points, lane), for arrays `a` and `b` of one type.
-
-    It tests `LANES` items of `b` from `lane` on against those of the flattened `a` from
-    start + lane on, and sums the two-byte `points` of those that pass; if None, it counts them.
+    It compares `LANES` items: of `b` from `lane` on, and of the flattened `a` from start + lane on.
     """
-
-    def total(a: Any, start: int, b: Any, points: Any, lane: int) -> int:
-        passed = test(a.ravel()[start + lane :][:LANES], b[lane:][:LANES]) != 0
-        return int(passed.sum() if points is None else points[lane:][:LANES][passed].sum())
-
-    return total
+    is_equal = a.ravel()[start + lane :][:LANES] == b[lane:][:LANES]
+    return int(is_equal.sum() if points is None else points[lane:][:LANES][is_equal].sum())
 
 
 def _count_bits_uncompiled(word: Any) -> Any:
@@ -112,10 +89,9 @@ def _prefetch_uncompiled(array: Any, position: Any) -> None:
 count_bits: Any
 prefetch: Any
 sum_equal: Any
-sum_overlapping: Any
 if config.DISABLE_JIT:  # type: ignore[attr-defined]
     count_bits, prefetch = _count_bits_uncompiled, _prefetch_uncompiled
-    sum_equal, sum_overlapping = map(_lane_sum_uncompiled, (np.equal, np.bitwise_and))
+    sum_equal = _sum_equal_uncompiled
 else:
     count_bits, prefetch = intrinsic(_count_bits), intrinsic(_prefetch)
-    sum_equal, sum_overlapping = map(_lane_sum, (_are_equal, _share_a_bit))
+    sum_equal = intrinsic(_sum_equal)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from proximum.kernels.intrinsics import LANES, sum_equal, sum_overlapping
+from proximum.kernels.intrinsics import LANES, sum_equal
 from proximum.kernels.jit import kernel
 from proximum.types import Array
 
@@ -155,10 +155,8 @@ def search(
                 continue
             if node.child:
                 n_nodes += 1
-                first = second = spare
-                for t in range(0, width, LANES):
-                    first += sum_overlapping(masks, node.child * width, bits, points, t)
-                    second += sum_overlapping(masks, (node.child + 1) * width, bits, points, t)
+                first, second = _bounds(steps, masks, node.child, bits, points)
+                first, second = first + spare, second + spare
                 is_swapped = second > first  # the better child goes on top
                 waiting[n_waiting] = node.child + 1 - is_swapped
                 waiting[n_waiting + 1] = node.child + is_swapped
@@ -188,6 +186,20 @@ def search(
                     _replace_worst(best, best_at, size, value, members[k])
                 bar = best[0] * scale
     return n_nodes, n_rows
+
+
+@kernel
+def _bounds(
+    steps: tuple[int, ...], masks: Array, child: int, bits: Array, points: Array | None
+) -> tuple[int, int]:
+    """Return, for two children, the points of the trees in which they hold the query's leaf."""
+    word, narrow = masks.dtype.type, np.uint32  # casts keep the vectors' lanes narrow
+    first = second = narrow(0)
+    for t in range(u(LANES * len(steps))):
+        point = narrow(1) if points is None else narrow(points[t])
+        first = narrow(first + narrow(point * (word(masks[u(child), t] & bits[t]) != 0)))
+        second = narrow(second + narrow(point * (word(masks[u(child + 1), t] & bits[t]) != 0)))
+    return np.int64(first), np.int64(second)  # type: ignore[return-value]
 
 
 @kernel
