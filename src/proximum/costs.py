@@ -63,6 +63,7 @@ ROW_IN_TREE_PAIR = 1.3
 KEEP_MOVING_ROWS_UP_TO_BYTES = 2**29  # beyond this, making them afresh costs little more
 REORDER_FROM_ROWS = 2**15  # a permutation outgrows the cache unless like rows stand together
 SINGLE_PRECISION_FROM_ROWS = 1000
+COUNTED_PAIR = 0.65  # in rows of a tree (is_cheaper_by_pairs)
 
 # Segments: counts of labels by slots against a product for each label (LeafSums.between;
 # explanations.py segments).

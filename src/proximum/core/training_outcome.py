@@ -184,10 +184,22 @@ class FirstTrees:
         leaves = _Membership(self.codes[list(sizes)], [len(own) for own in sizes.values()])
         expected = np.concatenate([self.n * own / own.sum() for own in sizes.values()])
         weights = 1 / np.where(expected > 0, expected, expected[expected > 0].min())
-        observed = float(weights @ np.square(leaves.counts - expected))
-        draws = weights @ np.square(leaves.matrix.T @ (self._signs - self._signs.mean(axis=0)))
+        noise = leaves.matrix.T @ (self._signs - self._signs.mean(axis=0))
+        misses = np.sqrt(weights)[:, None] * np.column_stack([leaves.counts - expected, noise])
+        # A stratified test set has the classes' shares right too, so those count for neither side.
+        shares = np.sqrt(weights)[:, None] * (leaves.matrix.T @ self._centred_fits())
+        misses -= shares @ np.linalg.lstsq(shares, misses)[0]
+        observed, draws = float(misses[:, 0] @ misses[:, 0]), np.square(misses[:, 1:]).sum(axis=0)
         # The record is a sample too. The draws hold a little of its noise already.
         return Misfit.among(observed, draws * (1 + 0.8 * self.n / n_recorded))
+
+    def _centred_fits(self) -> Floats:
+        """Return, as centred columns, what the trees predict for each row."""
+        if not self.has_values:
+            return np.zeros((self.n, 1))
+        fits = np.hstack([self._fit(trees) for trees in self.trees_by_output])
+        centred: Floats = fits - fits.mean(axis=0)
+        return centred
 
     @cached_property
     def _n_counted(self) -> float | None:

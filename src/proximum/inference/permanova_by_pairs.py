@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from proximum import runtime
+from proximum import costs, runtime
 from proximum.forms.form import Form
 from proximum.forms.large_leaves import aligned_zeros
 from proximum.geometry import gower
 from proximum.inference.formula import Term
 from proximum.inference.permanova_sums import SumsOfSquares
 from proximum.inference.permutations import BATCH, Relabellings
-from proximum.kernels.permuted import add_within_groups, side_by_side
+from proximum.kernels.permuted import WIDTH, add_within_groups, side_by_side
 from proximum.pairs.strips import Strip, strips
 from proximum.types import Array, Floats, Rows
 
@@ -19,7 +19,8 @@ def is_cheaper_by_pairs(form: Form, design: list[Term], n_perm: int) -> bool:
     if len(design) > 1 or not design[0].is_coded:
         return False
     df, n_pairs = design[0].columns.max(), form.density * form.shape[0] ** 2 / 2
-    return bool(n_pairs < df * form.quadratic_cost() * min(1, (n_perm + 1) / BATCH))
+    steps = n_pairs * (costs.COUNTED_PAIR if form.dtype.kind == "u" else 1)
+    return bool(steps < df * form.quadratic_cost() * min(1, (n_perm + 1) / BATCH))
 
 
 def by_pairs(form: Form, groups: Rows, relabellings: Relabellings) -> tuple[SumsOfSquares, Floats]:
@@ -50,17 +51,18 @@ def _within(
 ) -> Floats:
     """Return, for each permutation, half the sum over the groups of their block over their size."""
     (data,), n = strip.data, len(codes)
-    groups, out = aligned_zeros((n, len(forward)), codes.dtype), np.zeros(len(forward))
+    groups, out = aligned_zeros((n, WIDTH), codes.dtype), np.zeros(len(forward))
     side_by_side(codes, forward, groups)
-    is_narrow = data.dtype.kind == "u" and n * divisor < 2**32
-    sums = aligned_zeros((len(forward),), np.uint32 if is_narrow else np.float64)
+    is_narrow = data.dtype.kind == "u" and divisor < 2**12
+    run = int(2**14 / divisor - 1) * 4 if is_narrow else n
+    sums = aligned_zeros((WIDTH,), np.uint16 if is_narrow else np.float64)
     for rows in runtime.spans(len(strip.indptr) - 1, 2**26 / n):
         runtime.checkpoint()
         indptr, top = strip.indptr[rows.start : rows.stop + 1], strip.top + rows.start
-        add_within_groups(top, indptr, strip.indices, data, groups, weights, sums, out)
+        add_within_groups(top, indptr, strip.indices, data, groups, weights, run, sums, out)
     out /= divisor
     if own is not None and own.min() == own.max():
         out += own[0] * len(weights)
     elif own is not None:
-        out += [own @ weights[line] for line in groups.T]
+        out += [own @ weights[line] for line in groups.T[: len(forward)]]
     return out

@@ -20,6 +20,8 @@ _RUN = 128  # entries between two requests for those that lie ahead
 BOTH_UNDEFINED, SUM_A, SUM_B, SUM_C, SUM_AA, SUM_AB, SUM_AC, SUM_BB, SUM_BC, SUM_CC = range(10)
 N_SUMS = 10
 
+WIDTH = 64  # permutations that `add_within_groups` takes side by side
+
 
 @kernel
 def row_products(
@@ -162,29 +164,38 @@ def add_within_groups(
     data: Array,
     groups: Array,
     weights: Array,
+    run: int,
     sums: Array,
     out: Array,
 ) -> None:
     """Add to out[p] each pair whose rows have the same groups[:, p], times that group's weight.
 
-    `sums` is zeroed scratch, one for each p, of a type that holds the sum of a row.
+    `sums` is zeroed scratch, of a type that holds the sum of `run` entries. The narrower it is,
+    the more permutations go into a vector. `groups` and `sums` have WIDTH columns.
     """
+    narrow, totals = sums.dtype.type, np.zeros(WIDTH)
     for r in range(len(indptr) - 1):
-        own, k, stop = groups[top + r], u(indptr[r]), u(indptr[r + 1])
-        while k + u(4) <= stop:
-            k1, k2, k3 = k + u(1), k + u(2), k + u(3)
-            a, b, c, d = indices[k], indices[k1], indices[k2], indices[k3]
-            w, x, y, z = data[k], data[k1], data[k2], data[k3]
-            for p in range(len(sums)):
-                sums[p] += (w * (groups[a, p] == own[p]) + x * (groups[b, p] == own[p])) + (
-                    y * (groups[c, p] == own[p]) + z * (groups[d, p] == own[p])
-                )
-            k += u(4)
-        while k < stop:
-            a, w = indices[k], data[k]
-            for p in range(len(sums)):
-                sums[p] += w * (groups[a, p] == own[p])
-            k += u(1)
-        for p in range(len(sums)):
-            out[p] += sums[p] * weights[own[p]]
-            sums[p] = 0
+        i = u(top + r)
+        for first in range(indptr[r], indptr[r + 1], run):
+            k, stop = u(first), u(min(first + run, indptr[r + 1]))
+            while k + u(4) <= stop:
+                k1, k2, k3 = k + u(1), k + u(2), k + u(3)
+                a, b, c, d = indices[k], indices[k1], indices[k2], indices[k3]
+                w, x, y, z = narrow(data[k]), narrow(data[k1]), narrow(data[k2]), narrow(data[k3])
+                for p in range(WIDTH):
+                    own = groups[i, p]
+                    one = narrow(w * (groups[a, p] == own)) + narrow(x * (groups[b, p] == own))
+                    two = narrow(y * (groups[c, p] == own)) + narrow(z * (groups[d, p] == own))
+                    sums[p] += narrow(one + two)
+                k += u(4)
+            while k < stop:
+                a, w = indices[k], narrow(data[k])
+                for p in range(WIDTH):
+                    sums[p] += narrow(w * (groups[a, p] == groups[i, p]))
+                k += u(1)
+            for p in range(WIDTH):
+                totals[p] += sums[p]
+                sums[p] = 0
+        for p in range(len(out)):
+            out[p] += totals[p] * weights[groups[i, p]]
+        totals[:] = 0
