@@ -22,7 +22,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tables import fitted, table
 
 import proximum
-from proximum import as_proximity, costs
+from proximum import as_proximity
 
 N_TREES = 192
 REAL = "flights", "diamonds"
@@ -132,6 +132,17 @@ def weights(_):
         row(name, duration(plain), *(f"{duration(s)}, {s / plain:.1f}×" for s in others))
 
 
+def bagged(_):
+    header("10 neighbours of 20,000 diamonds", "In bag", "RF-GAP", "Out of bag")
+    X, y = table("diamonds", 20_000)
+    for name, most in ("Full trees", None), ("16-leaf trees", 16):
+        model, times = fitted("forest", X, y, max_leaf_nodes=most, max_features=0.3), []
+        for kind in "inbag", "gap", "oob":
+            found = measure(lambda: proximum.neighbors(as_proximity(model, X, kind=kind)), 4)
+            times.append(duration(found.seconds))
+        row(name, *times)
+
+
 def many_neighbours(_):
     header("1,000 neighbours of 4,000 rows", "Time", "Sorting the dense matrix", "Ratio")
     (X, model, _), (deep, Z, _) = case("diamonds"), forest("classes", 4000)
@@ -159,6 +170,7 @@ def at_a_million(_):
 
 def routes(_):
     """Print the times that costs.py expects, which should be within a factor of two."""
+    from proximum import costs  # here, since earlier commits import this file too
     from proximum.pairs import entrywise, leaf_search, nearest, tree_pairs
 
     header("20,000 rows, one core", "Route", "Expected", "Measured")
@@ -198,7 +210,7 @@ def routes(_):
 
 SECTIONS = {
     section.__name__: section
-    for section in (by_row, approximate, weights, many_neighbours, at_a_million, routes)
+    for section in (by_row, approximate, weights, bagged, many_neighbours, at_a_million, routes)
 }
 
 if __name__ == "__main__":

@@ -78,9 +78,9 @@ INTERPOLATE_FROM_ROWS = 10_000
 ENTRYWISE_START = 2e7
 ROW_IN_LANES = 18.0  # a row of a cell, in 16 trees
 ROW_IN_LANES_ALONE = 35.0  # the same without a table, which deep trees cannot have
-TABLE_CELL = 0.15
+TABLE_CELL = 0.08
 MOST_TABLE_CELLS = 2**20  # for one tree
 MULTIPLIED_ENTRY = 0.1  # in a scan, for each column
 
-# Out-of-bag rows: listing the mates against dense rows (OutOfBag.sparse_cost; boosted.py routes).
+# Out-of-bag rows: listing the mates against dense rows (OutOfBag.sparse_cost; boosted.py bagged).
 LIST_OUT_OF_BAG_FROM_ROWS = 4000

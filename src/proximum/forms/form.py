@@ -123,6 +123,10 @@ class Form(Stored, ABC):
             return runtime.fill(_times, (self, V), self.spans(self.is_sparse), out, "Multiplying")
 
     def row_sums(self) -> Floats:
+        return self._row_sums.copy()
+
+    @lazy
+    def _row_sums(self) -> Floats:
         return self.times(np.ones((self.shape[1], 1)))[:, 0]
 
     def quadratic(self, V: Array) -> Floats:

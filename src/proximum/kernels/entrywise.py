@@ -3,7 +3,7 @@
 Two rows add to it once for each two trees, one of either forest, in which both share a leaf. So
 the rows of each leaf of one tree are summed by their leaves in the other forest, and each then
 collects the totals of its own leaves. `lanes` holds the codes of `LANES` trees of that other forest
-as (row, tree), and slot s * stride + code is a leaf of the s-th.
+as (row, tree), and slot code * LANES + s is a leaf of the s-th.
 
 Rows that share their leaves in several trees form a cell, and go through this once for them all.
 Cell c is members[bounds[c]:bounds[c + 1]].
@@ -57,14 +57,18 @@ def add_at(members: Array, values: Array, out: Array) -> None:
 
 
 @kernel
+def _slot(code: int, lane: int) -> np.uint64:
+    return u(code) * u(LANES) + u(lane)
+
+
+@kernel
 def _sum_rows(lanes: Array, v: Array, start: int, stop: int, totals: Array) -> None:
     """Add each of these rows' value to the totals of its slots."""
-    stride = u(len(totals) // LANES)
     for k in range(u(start), u(stop)):
         value = v[k]
         for s in range(0, LANES, 4):  # loads before stores, as in `mates`
-            a, b = u(s) * stride + lanes[k, s], u(s + 1) * stride + lanes[k, s + 1]
-            c, d = u(s + 2) * stride + lanes[k, s + 2], u(s + 3) * stride + lanes[k, s + 3]
+            a, b = _slot(lanes[k, s], s), _slot(lanes[k, s + 1], s + 1)
+            c, d = _slot(lanes[k, s + 2], s + 2), _slot(lanes[k, s + 3], s + 3)
             totals[a] += value
             totals[b] += value
             totals[c] += value
@@ -74,12 +78,11 @@ def _sum_rows(lanes: Array, v: Array, start: int, stop: int, totals: Array) -> N
 @kernel
 def _collect(lanes: Array, totals: Array, start: int, stop: int, out: Array) -> None:
     """Add to each of these rows the totals of its slots."""
-    stride = u(len(totals) // LANES)
     for k in range(u(start), u(stop)):
         even = odd = 0
         for s in range(0, LANES, 2):
-            even += totals[u(s) * stride + lanes[k, s]]
-            odd += totals[u(s + 1) * stride + lanes[k, s + 1]]
+            even += totals[_slot(lanes[k, s], s)]
+            odd += totals[_slot(lanes[k, s + 1], s + 1)]
         out[k] += even + odd
 
 
@@ -121,15 +124,15 @@ def add_for_one_tree(
     bounds: Array, weights: Array, lanes: Array, lane_weights: Array, v: Array, out: Array
 ) -> None:
     """Do the same where each cell is a leaf with a weight, in time that no size of tree adds to."""
-    totals, stride = np.zeros(len(lane_weights), v.dtype), u(len(lane_weights) // LANES)
+    totals = np.zeros(len(lane_weights), v.dtype)
     for c in range(len(weights)):
         _sum_rows(lanes, v, bounds[c], bounds[c + 1], totals)
         for k in range(u(bounds[c]), u(bounds[c + 1])):
             total = 0
             for s in range(LANES):
-                slot = u(s) * stride + lanes[k, s]
+                slot = _slot(lanes[k, s], s)
                 total += lane_weights[slot] * totals[slot]
             out[k] += weights[c] * total
         for k in range(u(bounds[c]), u(bounds[c + 1])):
             for s in range(LANES):
-                totals[u(s) * stride + lanes[k, s]] = 0
+                totals[_slot(lanes[k, s], s)] = 0

@@ -168,4 +168,5 @@ def _by_lane(side: _Side) -> Floats:
     padded = np.zeros((len(n_leaves) + -len(n_leaves) % LANES, n_leaves.max()))
     for t, count in enumerate(n_leaves):
         padded[t, :count] = side.weights[side.leaves.offsets[t] :][:count]
-    return padded.reshape(-1, LANES * padded.shape[1])
+    by_code = padded.reshape(-1, LANES, padded.shape[1]).transpose(0, 2, 1)
+    return by_code.reshape(len(by_code), -1)
