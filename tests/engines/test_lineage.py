@@ -158,7 +158,7 @@ def test_split_points_are_those_of_unchanged_columns():
         slice("c", "c"),
         make_column_selector(dtype_exclude="number"),
     ],
-    ids=str,
+    ids=lambda chosen: "selector" if callable(chosen) else str(chosen),
 )
 def test_categories_see_through_every_choice_of_columns(chosen):
     imputed = make_pipeline(SimpleImputer(strategy="most_frequent"), pre.OneHotEncoder())
