@@ -348,5 +348,5 @@ def test_a_conversion_that_the_engine_does_not_share_gives_way(name, engine, mon
     ensemble, encoded = ensemble_of(fitted(name)), engine.encoded
     expected = ensemble.leaves(X)
     monkeypatch.setattr(engine, "encoded", lambda *arguments: encoded(*arguments) + 1)
-    assert not np.array_equal(ensemble._converted_leaves(X, None), expected)
+    assert not np.array_equal(ensemble._converted_leaves(X), expected)
     assert_array_equal(ensemble.leaves(X), expected)

@@ -75,7 +75,7 @@ def inbag():
         (lambda: from_leaves(LEAVES, kind="OOB"), ValueError, "one of 'inbag', 'oob'"),
         (lambda: from_leaves(LEAVES, kind="oob"), ValueError, "needs `inbag`"),
         (lambda: from_leaves(LEAVES, inbag=BAGS + 1, kind="gap"), ValueError, "needs `inbag`"),
-        (lambda: from_leaves(LEAVES, inbag=BAGS.T), ValueError, "30 rows but `inbag` covers 80"),
+        (lambda: from_leaves(LEAVES, inbag=BAGS.T), ValueError, r"shape \(80, 30\)"),
         (lambda: from_leaves(LEAVES, inbag=BAGS - 1), ValueError, "minimum -1"),
         (lambda: from_leaves(LEAVES, tree_weights=[1]), ValueError, r"each tree \(80\)"),
         (lambda: from_leaves([[1, 1]], tree_weights=[1, -1]), ValueError, "not negative"),

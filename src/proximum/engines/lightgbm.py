@@ -178,7 +178,7 @@ class LightGBM(Ensemble):
         with np.errstate(over="ignore"):
             return bool(self.feature_names and (ends != ends.astype(np.float32)).any())
 
-    def _converted_leaves(self, X: Any, sieve: Sieve | None) -> Array:
+    def _converted_leaves(self, X: Any, sieve: Sieve | None = None) -> Array:
         """Return the leaves after our conversion, which takes more kinds of table than theirs."""
         if is_sparse(X):
             return self._own_leaves(X.astype(np.float64))
