@@ -76,8 +76,9 @@ def as_text(cell: Any) -> str:
         cell = int(cell)
     elif isinstance(cell, Decimal):
         cell = format(cell, "f")
-    elif isinstance(cell, timedelta) and cell.days > 0:  # in hours, as a spreadsheet shows it
-        hours, rest = str(timedelta(seconds=cell.seconds)).split(":", 1)
+    elif isinstance(cell, timedelta) and cell.days >= 0:  # in hours, as a spreadsheet shows it
+        of_day = timedelta(seconds=cell.seconds, microseconds=cell.microseconds)
+        hours, rest = str(of_day).split(":", 1)
         cell = f"{24 * cell.days + int(hours)}:{rest}"
     return unicodedata.normalize("NFC", str(cell)).strip()
 

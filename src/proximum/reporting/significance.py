@@ -31,7 +31,12 @@ def target(study: Study, name: str) -> Tested | Untested:
         return _untested(about, "The model takes it as an input.")
     try:
         with noting(study.cautions):  # that these may not be quite the training rows
-            prox = proximum.as_proximity(study.forest.ensemble, study.forest.X, kind="oob")
+            prox = proximum.as_proximity(
+                study.forest.ensemble,
+                study.forest.X,
+                kind="oob",
+                check_rows=not study.forest.fitted_here,
+            )
         rows = study.sample(OUT_OF_BAG_ROWS)
         # Chance alone decides which pairs are never out of bag together, so dropping a row of
         # each biases nothing. Where that would cost many rows, the library's refusal stands.

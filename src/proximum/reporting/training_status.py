@@ -25,7 +25,8 @@ def bags_of(forest: Forest) -> Bags | None:
     """Return how often each tree drew each row; None unless it knows these very rows."""
     assert forest.proximity._model_leaves is not None
     try:
-        return forest.ensemble.bags(forest.proximity._model_leaves.codes, check_rows=True)
+        codes = forest.proximity._model_leaves.codes
+        return forest.ensemble.bags(codes, check_rows=not forest.fitted_here)
     except ValueRefusal:
         return None
 
