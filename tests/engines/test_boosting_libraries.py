@@ -10,7 +10,7 @@ import xgboost
 from engine_cases import CASES, N, assert_same_partition, cb, fitted, lgb, light, table, target, xgb
 from numpy.testing import assert_array_equal
 
-from proximum.engines import ensemble_of
+from proximum.engines import ensemble_of, xgboost_labels
 
 X, y = table(), target("binary")
 HELD_OUT = table(seed=1), y  # unrelated, so that boosting soon stops
@@ -104,8 +104,13 @@ def test_xgboost_labels_beyond_ascii_must_be_as_fitted():
     rows = LABELLED.assign(c=LABELLED["c"].cat.rename_categories(["é", "a", "b", "ü"]))
     model = xgb().fit(rows, y)
     assert_same_partition(ensemble_of(model).leaves(rows), model.apply(rows))
-    with pytest.raises(ValueError, match="exactly the categories"):
-        ensemble_of(model).leaves(rows.assign(c=pd.Categorical(["a"] * N)))
+    fewer = rows.assign(c=pd.Categorical(["a"] * N))
+    if xgboost_labels._KEEPS_TEXT_WHOLE:  # from 3.4 on, the labels can be matched
+        as_fitted = fewer.astype({"c": rows["c"].dtype})
+        assert_same_partition(ensemble_of(model).leaves(fewer), model.apply(as_fitted))
+    else:
+        with pytest.raises(ValueError, match="exactly the categories"):
+            ensemble_of(model).leaves(fewer)
 
 
 def test_categories_given_as_codes_in_an_array():
@@ -144,6 +149,7 @@ def test_lightgbm_keeps_large_whole_numbers_exact():
     assert_same_partition(ensemble_of(model).leaves(seconds.to_numpy()), light(model, seconds))
 
 
+@pytest.mark.filterwarnings("ignore:.*gblinear. is deprecated")
 def test_models_without_trees_are_refused():
     with pytest.raises(TypeError, match="linear and has no trees"):
         ensemble_of(xgboost.XGBRegressor(booster="gblinear", n_estimators=2).fit(X, y))
