@@ -70,7 +70,7 @@ class LeafSums(BlockSums):
     ) -> None:
         super().__init__(form, diagonal, rows)
         self.leaves, self.weights = leaves, weights
-        self.codes_by_row = _transposed(leaves) if codes_by_row is None else codes_by_row
+        self.codes_by_row = leaves.by_row() if codes_by_row is None else codes_by_row
 
     def of_rows(self, rows: Rows) -> "LeafSums":
         return LeafSums(
@@ -94,11 +94,3 @@ class LeafSums(BlockSums):
         scaled = counts.astype(np.float64) * np.sqrt(self.weights)
         sums: Floats = scaled @ scaled.T
         return sums
-
-
-def _transposed(leaves: Leaves) -> Array:
-    """The codes as rows by trees, copied in runs that stay in cache."""
-    out = np.empty(leaves.codes.shape[::-1], leaves.codes.dtype)
-    for rows in runtime.spans(leaves.n_rows, 2048):
-        out[rows] = leaves.codes[:, rows].T
-    return out
