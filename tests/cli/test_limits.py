@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from proximum.cli import cells, read_table, workbooks
+from proximum.cli import parquet, read_table, workbooks
+from proximum.cli.dialect import PlainFile
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.xlsx"])
@@ -19,8 +20,8 @@ def test_a_table_beyond_the_budget_is_not_read(loans, error_of, study_of, monkey
     write = {"csv": loans.to_csv, "parquet": loans.to_parquet, "xlsx": loans.to_excel}
     write[name[2:]](name, index=False)
     with monkeypatch.context() as unread:
-        unread.delattr(cells, "read_delimited")
-        unread.delattr(cells, "read_parquet")
+        unread.delattr(PlainFile, "columns")
+        unread.delattr(parquet, "read_parquet")
         unread.delattr(workbooks, "read_sheet")
         error = error_of(f"{name} --memory 100kB")
     assert "100 kB allows 500. Use fewer rows or columns, or allow more with --memory" in error
@@ -47,7 +48,7 @@ def test_running_out_of_memory_is_put_in_words(loans, error_of, monkeypatch):
     def exhaust(*arguments):
         raise MemoryError
 
-    monkeypatch.setattr(cells, "read_delimited", exhaust)
+    monkeypatch.setattr(PlainFile, "columns", exhaust)
     assert error_of("loans.csv").startswith("Error: The memory ran out. Use fewer rows")
 
 
@@ -73,17 +74,17 @@ def test_a_forest_of_many_classes_fits_the_budget_or_is_not_grown(error_of, stud
 # Runs the command, with a step that says when it has been reached and then never ends.
 STALLED = """
 import sys, threading
-from proximum.cli import cells, main, outputs
+from proximum.cli import dialect, main, outputs
 
 def stall(*arguments):
     print("reached", flush=True)
     threading.Event().wait()
 
 if sys.argv[1] == "reading":
-    cells.database = stall
+    dialect.PlainFile.columns = stall
 else:
     outputs._WRITERS[".csv"] = stall
-main(["neighbors", "loans.csv", "--target", "outcome"])
+main(["neighbors", "loans.csv", "--target", "outcome", "--encoding", "cp1252"])  # needs a copy
 """
 
 

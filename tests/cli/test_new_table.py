@@ -9,7 +9,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from proximum.cli import cells, read_table
+from proximum.cli import read_table
+from proximum.cli.dialect import PlainFile
 from proximum.cli.request import Request, Spelling
 from proximum.cli.study import prepare
 
@@ -28,14 +29,14 @@ def test_other_columns_are_not_read(loans, tmp_path, monkeypatch, is_saved):
     model = make_pipeline(encoder, RandomForestClassifier(5, random_state=0))
     joblib.dump(model.fit(loans[inputs], loans["outcome"]), "m.joblib")
 
-    n_read, read_delimited = [], cells.read_delimited
+    n_read, columns = [], PlainFile.columns
 
     def counted(*arguments):
-        frame, misfits = read_delimited(*arguments)
+        frame = columns(*arguments)
         n_read.append(frame.shape[1])
-        return frame, misfits
+        return frame
 
-    monkeypatch.setattr(cells, "read_delimited", counted)
+    monkeypatch.setattr(PlainFile, "columns", counted)
     monkeypatch.setattr(read_table, "_HEAD", 100)  # as for a long file
     monkeypatch.setattr("proximum.cli.fitting.N_TREES", 5)
     request = Request(

@@ -20,7 +20,7 @@ import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
-from proximum.cli.cells import database
+from proximum.cli.database import database
 from proximum.cli.read_table import read_cells, typed_table
 from proximum.cli.request import Spelling
 from proximum.cli.table import Needs
@@ -347,7 +347,9 @@ LONG = "id,x,kind\n" + "".join(f"{n},{n}.25,{'ab'[n % 2]}\n" for n in range(1, 1
         ("9,inf,a", "finite"),
         ("9,1", "row 1,500 .*has 2 of 3"),
         ("9,1,a,b", "Column 4 has no name.*'9', '1', 'a', 'b'"),
-        ("9,1,a,,b", "Column 4 has no name"),
+        ("9,1,a,,b", "Column 5 has no name"),
+        ("9,1,a,b\n9,1", "Column 4 has no name"),
+        ("\0" * 99, "row 1,500 .*has 1 of 3"),
         ('9,1,"a', "could not be split"),
         ('"9,1,a', "could not be split"),
     ],
@@ -355,6 +357,14 @@ LONG = "id,x,kind\n" + "".join(f"{n},{n}.25,{'ab'[n % 2]}\n" for n in range(1, 1
 def test_a_fault_far_down_is_found(read, line, message):
     with pytest.raises(ValueError, match=message):
         read(f"{LONG}{line}\n10,2,b\n")
+
+
+@pytest.mark.parametrize("delimiter", [",", "§", "\\|"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_quotes_far_down_keep_their_text(read, delimiter, end):
+    content = edit(f'{LONG}9,1,"c,d"\n9,1,"e\nf"\n', ",", delimiter, "\n", end)
+    frame = read(content, delimiter=delimiter).frame
+    assert frame["kind"].tolist()[-3:] == ["b", f"c{delimiter}d", "e\nf"]
 
 
 def test_long_files_may_be_joined(read):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestClassifier
 
 import proximum
-from proximum.cli.cells import read_parquet
+from proximum.cli.parquet import read_parquet
 
 
 @pytest.fixture

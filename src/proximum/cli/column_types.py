@@ -6,6 +6,7 @@ numbers or dates is refused: as text it would be fitted as so many unrelated cat
 
 import re
 import string
+import threading
 import unicodedata
 import warnings
 from collections import Counter, defaultdict
@@ -51,6 +52,7 @@ _FEW = 12  # so few distinct values make sound categories, even "36 months" and 
 _FEW_CODES = 30  # distinct values, among which even one code shows that the digits are codes too
 _RARE = 5  # a spelling is a slip if the usual one is so many times as common
 _SAMPLE = 500  # values that tell what a column resembles
+_ONE_THREAD = threading.Lock()  # all threads share the filters of warnings
 
 
 @dataclass
@@ -62,6 +64,13 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     understood: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     gaps: set[str] = field(default_factory=set)  # the texts that were read as missing
+
+    def add(self, other: "Reading") -> None:
+        """Take over what has been understood of further columns."""
+        self.notes += other.notes
+        self.gaps |= other.gaps
+        for how, names in other.understood.items():
+            self.understood[how] += names
 
     def summary(self) -> list[str]:
         """The notes, with one for all the columns that were understood in the same way."""
@@ -80,7 +89,8 @@ def as_text(cell: Any) -> str:
         of_day = timedelta(seconds=cell.seconds, microseconds=cell.microseconds)
         hours, rest = str(of_day).split(":", 1)
         cell = f"{24 * cell.days + int(hours)}:{rest}"
-    return unicodedata.normalize("NFC", str(cell)).strip()
+    text = unicodedata.normalize("NFC", str(cell)).strip()
+    return re.sub("\r\n?", "\n", text) if "\r" in text else text
 
 
 def as_number(text: str, spelling: Spelling) -> Decimal | None:
@@ -256,7 +266,10 @@ def _dates(values: list[str], column: _Distinct, spelling: Spelling) -> pd.Datet
     # pandas guesses no format from a month that is not in title case, nor from most 12-hour times.
     example = _MONTH.sub(lambda month: month[0].title(), example)
     example = re.sub(r"\d\d?((?::\d\d){1,2} ?)[AP]M", r"11\1AM", example, flags=re.I)
-    with warnings.catch_warnings(action="ignore"):  # that the order asked for is impossible
+    with (
+        _ONE_THREAD,
+        warnings.catch_warnings(action="ignore"),
+    ):  # that the order asked for is impossible
         day_first = guess_datetime_format(example, dayfirst=True)
         month_first = guess_datetime_format(example, dayfirst=False)
     forms = [form for form in (day_first, month_first) if form and not form.startswith("%Y")]
@@ -417,17 +430,22 @@ def _checked_numbers(numbers: pd.Series, reading: Reading) -> pd.Series:
 
 def _spell_alike(column: _Distinct, kept: Mask, reading: Reading) -> None:
     """Correct a category's slips of case, spacing or a final point. Rivals of like weight raise."""
-    n_rows = np.bincount(column.codes + 1, minlength=len(kept) + 1)[1:][kept]
-    if 2 * len(n_rows) > n_rows.sum() > _FEW:
+    words = column.texts[kept]
+    if 2 * len(words) > len(column.codes) and len(words) > _FEW:
         return  # names or free text, not categories
+    if len(set(map(_stem, words))) == len(words):
+        return
+    n_rows = np.bincount(column.codes + 1, minlength=len(kept) + 1)[1:][kept]
+    if 2 * len(words) > n_rows.sum() > _FEW:
+        return  # the same, in the few rows that have a value
     tally: Counter[str] = Counter()
-    for word, count in zip(column.texts[kept], n_rows.tolist(), strict=True):
+    for word, count in zip(words, n_rows.tolist(), strict=True):
         tally[word] += count
     counts = dict(tally.most_common())
     seen: dict[str, str] = {}
     slips = {}
     for word, count in counts.items():
-        usual = seen.setdefault(fold(word).rstrip(".\0") or word, word)
+        usual = seen.setdefault(_stem(word), word)
         if usual == word:
             continue
         is_rare = _RARE * count <= counts[usual] or (count == 1 and counts[usual] > 2)
@@ -442,6 +460,11 @@ def _spell_alike(column: _Distinct, kept: Mask, reading: Reading) -> None:
             f"In column {column.name!r}, read {listed(list(slips))} as the more common "
             f"{listed(list(slips.values()))}; --text keeps them apart."
         )
+
+
+def _stem(word: str) -> str:
+    """What the spellings of a label have in common."""
+    return fold(word).rstrip(".\0") or word
 
 
 def _mostly(test: Callable[[str], object], values: Sequence[str]) -> bool:

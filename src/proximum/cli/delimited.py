@@ -4,9 +4,11 @@ Its first lines give the layout, the size and the columns of plain numbers. In a
 columns never become text, which is what makes it fast.
 """
 
+import csv
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -17,14 +19,17 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from proximum.cli import cells, column_types, layout, text_files
+from proximum import runtime
+from proximum.cli import column_types, layout, text_files
+from proximum.cli.dialect import PlainFile, dialect_of
 from proximum.cli.request import Spelling
 from proximum.cli.table import BYTES_PER_CELL, Chooser, Table, check_size, layout_and_rest, no_rows
 from proximum.cli.terminal import CommandRefusal
 
 _BYTES_PER_NUMBER = 25  # that is never held as text
 _BYTES_PER_CHARACTER = 4  # of text, which is held several times
-_FEWEST_LINES, _MOST_LINES = 30, 1_000  # that are read first
+_FEWEST_LINES, _MOST_LINES = 30, 300  # that are read first
+_SHORT = 1_000  # lines of a file that is read whole at once
 _PLAIN = {
     None: re.compile(r"-?(0|[1-9]\d{0,14})", re.A),
     ".": re.compile(r" *-?\d+(\.\d+)?([eE][-+]?\d+)?", re.A),
@@ -33,19 +38,19 @@ _PLAIN = {
 
 
 def read_text(path: Path, spelling: Spelling, table: Table, choose: Chooser, n_first: int) -> None:
-    """Fill the table, by way of a plain copy of its data. `n_first` characters are read first."""
+    """Fill the table from a text file. `n_first` characters are read first."""
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(text_files.pieces_of(path, spelling.encoding, n_first)) as pieces,
         _splitting(path),
+        text_files.decoding(path, spelling.encoding),
     ):
-        copy = Path(folder, "table.csv")
         head, rest = _head(pieces, spelling.skip_rows or 0, 64 * n_first)
         if not head.strip():
             raise no_rows(path)
         delimiter = spelling.delimiter and spelling.delimiter.replace("\\t", "\t")
-        dialect = cells.dialect_of(head, delimiter, copy)
-        grid = cells.read_grid(head, dialect)
+        dialect = dialect_of(head, delimiter, Path(folder, "sample.csv"))
+        grid = dialect.grid(head)
         found, top = layout_and_rest(path, grid, spelling, table)
         chosen, written = choose(found.names)
         if top.empty and not rest:
@@ -58,19 +63,31 @@ def read_text(path: Path, spelling: Spelling, table: Table, choose: Chooser, n_f
         cells_per_character = _weight(top[list(chosen)], list(numbers)) / len(head)
         n_least = text_files.least_size(path) * len(head) / len(head.encode(spelling.encoding))
 
+        def check(n_characters: int) -> None:
+            check_size(path, int(cells_per_character * max(n_characters, n_least)))
+
+        check(0)
         above = grid.iloc[: top.index[0]] if len(top) else grid
         n_above = len(above) + _joined(above).count("\n")
-        n_characters = n_marks = 0
-        with copy.open("w", encoding="utf-8", newline="\n") as draft:
-            draft.write(dialect.header())
-            for piece in chain([head.split("\n", n_above)[-1], rest], pieces):
-                # How much a pipe or a packed file holds shows only as it is read.
-                n_characters += len(piece)
-                check_size(path, int(cells_per_character * max(n_characters, n_least)))
-                n_marks += draft.write(dialect.marked(piece)) - len(piece)
-        body = _Body(copy, dialect, found, top, mark, n_lines=n_marks // 2)
-        table.frame = body.read(list(chosen), numbers, spelling, table)
+        lengths = top.notna().sum(axis=1)
+        width = max(max(found.names) + 1, int(lengths.median()) if len(top) else 0)
+        file = PlainFile(path, dialect, width)
+        is_plain = n_above == 1 and not spelling.skip_rows and above.iloc[0].count() == width
+        is_plain &= dialect.separator == dialect.delimiter
+        if not (is_plain and text_files.is_utf8_file(path, spelling.encoding)):
+            file = file._replace(path=Path(folder, "table.csv"))
+            _copy(chain([head.split("\n", n_above)[-1], rest], pieces), file, check)
+        table.frame = _Body(file, found, top, mark).read(list(chosen), numbers, spelling, table)
         table.frame.columns = list(chosen.values())
+
+
+def _copy(pieces: Iterable[str], file: PlainFile, check: Callable[[int], None]) -> None:
+    """Write the rows as a plain file. How much a pipe or a packed file holds shows only now."""
+    with file.path.open("w", encoding="utf-8", newline="\n") as draft:
+        n_characters = draft.write(file.dialect.separator.join(map(str, range(file.width))) + "\n")
+        for piece in pieces:
+            n_characters += draft.write(file.dialect.plain(piece))
+            check(n_characters)
 
 
 def _joined(grid: pd.DataFrame) -> str:
@@ -86,10 +103,10 @@ def _weight(rows: pd.DataFrame, numbers: list[int]) -> float:
 
 @contextmanager
 def _splitting(path: Path) -> Iterator[None]:
-    """Put the libraries' errors about the copy of a text in terms of the user's file."""
+    """Put the libraries' errors about a text in terms of the user's file."""
     try:
         yield
-    except (duckdb.Error, pd.errors.ParserError):
+    except (csv.Error, duckdb.Error, pd.errors.ParserError):
         raise CommandRefusal(
             f"{path} could not be split into columns.",
             "If it is a table, look for an open quote, or give --delimiter or --skip-rows.",
@@ -104,7 +121,7 @@ def _head(pieces: Iterator[str], n_skipped: int, most: int) -> tuple[str, str]:
     if more == "\n":  # which the last line lacked
         text, more = text + more, next(pieces, "")
     lines = text.split("\n")[n_skipped:]
-    if len(lines) < 2 or (len(lines) <= _MOST_LINES and not more):
+    if len(lines) < 2 or (len(lines) <= _SHORT and not more):
         return "\n".join(lines), more
     are_closed = np.cumsum([line.count('"') for line in lines[:-1][:_MOST_LINES]]) % 2 == 0
     # A quote that stays open for so many lines is a mark such as that for inches.
@@ -132,20 +149,20 @@ def _starts_with_words(top: pd.Series) -> bool:
 
 
 class _Body(NamedTuple):
-    """The copy of a text's rows of data, and what its first rows have shown."""
+    """A text's rows of data, and what the first of them have shown."""
 
-    copy: Path
-    dialect: cells.Dialect
+    file: PlainFile
     found: layout.Layout
     top: pd.DataFrame
     mark: str | None
-    n_lines: int
 
     def read(
         self, wanted: list[int], numbers: dict[int, list[str]], spelling: Spelling, table: Table
     ) -> pd.DataFrame:
         """The wanted columns, without the rows that are blank or no data."""
-        frame, misfits = self._columns(wanted, numbers)
+        with ThreadPoolExecutor(1) as aside:
+            n_even = aside.submit(self.file.count_even_rows)
+            frame = runtime.interruptible(lambda: self._columns(wanted, numbers))
         for at in numbers:
             if frame[at].dtype.kind != "O":
                 table.gaps.update(map(str.strip, numbers[at]))
@@ -153,8 +170,9 @@ class _Body(NamedTuple):
                     table.with_commas.append(self.found.names[at])
 
         odd = self.top.iloc[:0]
-        if (is_odd := misfits | layout.may_be_no_data(frame, list(self.found.names))).any():
-            odd = cells.read_rows(self.copy, self.dialect, frame.index[is_odd])
+        suspects = layout.may_be_no_data(frame, list(self.found.names))
+        if suspects.any() or n_even.result() != len(frame):
+            odd = self.file.odd_rows(set(np.flatnonzero(suspects).tolist()))
             blank = odd.index[~layout.filled(odd).any(axis=1)]
             frame, odd = frame.drop(blank), odd.drop(blank)
             odd.index = frame.index.get_indexer(odd.index)
@@ -166,29 +184,18 @@ class _Body(NamedTuple):
             column.index = rows
         return pd.DataFrame(columns, rows, copy=False)
 
-    def _columns(
-        self, wanted: list[int], numbers: dict[int, list[str]]
-    ) -> tuple[pd.DataFrame, pd.Series]:
-        """The wanted columns, the first and the unnamed, and which rows are of another length.
+    def _columns(self, wanted: list[int], numbers: dict[int, list[str]]) -> pd.DataFrame:
+        """The wanted columns, the first and the unnamed.
 
         Those of `numbers` are text too, unless all their cells prove as plain as the first.
         """
-        named, lengths = list(self.found.names), self.top.notna().sum(axis=1)
-        length = max(named[-1] + 1, int(lengths.median()) if len(lengths) else 0)
-        length = min(length, self.dialect.width)
-        texts = {named[0], *wanted, *(set(range(length)) - set(named))} - set(numbers)
+        named = list(self.found.names)
+        texts = {named[0], *wanted, *(set(range(self.file.width)) - set(named))} - set(numbers)
         words = {at for at in texts if _starts_with_words(self.top[at])}
-        inferred = {at: ["", cells.END, *gaps] for at, gaps in numbers.items()}
-        inferred |= {at: [] for at in words}
-        frame, misfits = cells.read_delimited(
-            self.copy, self.dialect, texts - words, inferred, self.mark, length
-        )
+        inferred = {at: ["", *gaps] for at, gaps in numbers.items()} | dict.fromkeys(words, ())
+        frame = self.file.columns(texts - words, inferred, self.mark)  # inferring is the fast way
         mixed = [at for at in numbers if frame[at].dtype.kind not in "iuf"]
         mixed += [at for at in words if infer_dtype(frame[at], skipna=False) != "string"]
         if mixed:
-            again, _ = cells.read_delimited(self.copy, self.dialect, mixed, {}, None, length)
-            frame = frame.drop(columns=mixed).join(again)
-        if len(frame) != self.n_lines or self.dialect.separator != self.dialect.delimiter:
-            for at in {*texts, *mixed}:
-                frame[at] = self.dialect.unmarked(frame[at])
-        return frame, misfits
+            frame = frame.drop(columns=mixed).join(self.file.columns(mixed, {}, None))
+        return self.file.dialect.restored(frame)

@@ -19,7 +19,7 @@ TOP_ROWS = 200  # that are searched for the header, and show what the columns ho
 _MOST_CLOSING = 20  # last rows that are searched for totals
 _LOWER_HEADER = "give --skip-rows N if the header is lower down."
 _TOTAL = re.compile(r"((grand|overall) )?total[es]?\W*", re.I)
-_REMARK = re.compile(r"[#(*].*|\W+|.*[^\W\d][:.,]? .*", re.S)
+_REMARK = re.compile(r"[#(*].*|[^\w\0]+|.*[^\W\d][:.,]? .*", re.S)
 _NOTE = re.compile(r"[#*].*|[^\W\d][\w ]*:( .*)?", re.S)  # which no row that was cut resembles
 _RULE = re.compile(r"[-=:+]{3,}")
 _PERIOD = re.compile(r"(19|20)\d\d([-/].*)?|\d\d?[-/.]\d\d?[-/.]\d+")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import proximum
-from proximum.cli.cells import database
+from proximum.cli.database import database
 from proximum.cli.request import Request
 from proximum.cli.study import prepare
 from proximum.cli.terminal import CommandRefusal, say

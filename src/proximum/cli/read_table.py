@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from proximum.cli import cells, column_types, delimited, layout, text_files, workbooks
+from proximum import runtime
+from proximum.cli import column_types, delimited, layout, parquet, text_files, workbooks
 from proximum.cli.names import find, listed
 from proximum.cli.request import Spelling
 from proximum.cli.table import (
@@ -26,7 +27,6 @@ from proximum.types import Floats
 
 _HEAD = 2**18  # characters of a text file that are read first, for its layout and its size
 _MOST_DOUBTS = 5  # that are told in full; further columns are only named
-_PARQUET = (".parquet", ".pq", ".parquet.gzip", ".parquet.snappy")
 _FOREIGN = {".arrow", ".dta", ".feather", ".html", ".json", ".jsonl", ".pkl", ".rda", ".rdata"}
 _FOREIGN |= {".rds", ".sas7bdat", ".sav", ".tar", ".tgz", ".xml"}
 
@@ -51,10 +51,10 @@ def read_cells(path: Path, spelling: Spelling, needs: Callable[[list[str]], Need
             f"{path} is in a format that is not read.", "Save the table as CSV, Parquet or xlsx."
         )
     with _naming_the_sheet(table):
-        if path.name.lower().endswith(_PARQUET):
-            chosen, _ = choose(dict(enumerate(layout.distinct_names(cells.parquet_names(path)))))
-            check_size(path, cells.count_parquet_rows(path) * len(chosen))
-            table.frame = cells.read_parquet(path, list(chosen))
+        if path.name.lower().endswith(parquet.SUFFIXES):
+            chosen, _ = choose(dict(enumerate(layout.distinct_names(parquet.names_in(path)))))
+            check_size(path, parquet.count_rows(path) * len(chosen))
+            table.frame = parquet.read_parquet(path, list(chosen))
             table.frame.columns = list(chosen.values())
             table.decimal = column_types.proven_mark(table.frame.head(layout.TOP_ROWS))
         elif suffix in workbooks.SUFFIXES:
@@ -130,19 +130,26 @@ def typed_table(
     if ignored := ignored_among(names, spelling):
         reading.notes.append(f"Not read, as --ignore asks: {listed(ignored, len(ignored))}.")
 
-    typed, doubts = {}, {}
-    for name, column in written.frame.items():
-        if name in ignored:
-            continue
+    def read(column: pd.Series) -> tuple[pd.Series, column_types.Reading] | CommandRefusal:
+        own = column_types.Reading(spelling, written.decimal)
         try:
-            if name in verbatim:
-                typed[name] = column_types.texts(column, reading)
-            elif name in labels:
-                typed[name] = column_types.typed_labels(column, reading, labels[name])
-            else:
-                typed[name] = column_types.typed(column, reading, for_model=name in inputs)
+            if column.name in verbatim:
+                return column_types.texts(column, own), own
+            if column.name in labels:
+                return column_types.typed_labels(column, own, labels[column.name]), own
+            return column_types.typed(column, own, for_model=column.name in inputs), own
         except CommandRefusal as doubt:
-            doubts[name] = doubt
+            return doubt
+
+    columns = {name: column for name, column in written.frame.items() if name not in ignored}
+    typed, doubts = {}, {}
+    outcomes = runtime.each(read, (), list(columns.values()), "Reading the columns")
+    for name, outcome in zip(columns, outcomes, strict=True):
+        if isinstance(outcome, CommandRefusal):
+            doubts[name] = outcome
+        else:
+            typed[name], own = outcome
+            reading.add(own)
     with _naming_the_sheet(written):
         if doubts:
             raise _all_at_once(doubts)
@@ -180,5 +187,8 @@ def _check_no_totals(columns: dict[str, pd.Series]) -> None:
 
 
 def _is_sum(last: float, above: Floats) -> bool:
-    is_close = np.isclose(above.sum(where=above == above), last, rtol=1e-3, atol=0)  # without NaN
+    total = above.sum()
+    if np.isnan(total):  # only then is the slower sum needed
+        total = np.nansum(above)
+    is_close = np.isclose(total, last, rtol=1e-3, atol=0)
     return bool(is_close and (np.abs(above) > 0).sum() > 2)

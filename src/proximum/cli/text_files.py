@@ -1,6 +1,7 @@
 """Get the text of a file or of standard input, unpacked and decoded, a piece at a time."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -29,7 +30,7 @@ def pieces_of(path: Path, encoding: str, size: int) -> Generator[str, None, None
     """Yield the text in pieces of about `size` characters, every line ending in a line feed."""
     try:
         opener = _OPENERS.get(path.suffix.lower(), _plain)
-        with opener(path) as packed:
+        with opener(path) as packed, decoding(path, encoding):
             text = io.TextIOWrapper(packed, encoding)
             try:
                 last = "\n"
@@ -41,14 +42,28 @@ def pieces_of(path: Path, encoding: str, size: int) -> Generator[str, None, None
                     yield "\n"
             finally:
                 text.detach()  # or it would close standard input
+    except _DAMAGE as error:
+        raise CommandRefusal(f"{path} could not be read: {reason_of(error)}") from None
+
+
+@contextmanager
+def decoding(path: Path, encoding: str) -> Iterator[None]:
+    """Refuse a file that proves to be no text in this encoding."""
+    try:
+        yield
     except UnicodeError as error:
         raise CommandRefusal(
             f"{path} is not {encoding} text ({getattr(error, 'reason', error)}).",
             "Name its encoding, such as --encoding cp1252 or --encoding utf-16. A packed file, a "
             "workbook or a Parquet file needs its usual suffix.",
         ) from None
-    except _DAMAGE as error:
-        raise CommandRefusal(f"{path} could not be read: {reason_of(error)}") from None
+
+
+def is_utf8_file(path: Path, encoding: str) -> bool:
+    """Whether the text can be read again where it lies, as UTF-8."""
+    if path == STANDARD_INPUT or path.is_relative_to("/dev") or path.suffix.lower() in _OPENERS:
+        return False
+    return path.is_file() and codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
 def least_size(path: Path) -> int:

@@ -1,0 +1,160 @@
+"""Split delimited text into cells.
+
+DuckDB finds the delimiter, and pandas reads whole columns. As pandas pads a short row and may cut a
+long one without a word, the rows that need a close look are split by Python's csv module.
+"""
+
+import csv
+import glob
+import io
+import re
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from proximum.cli.database import query
+
+_DELIMITERS = ",;\t|"
+_SNIFFED = 100  # lines, and cells of each
+_BYTES_PER_PIECE = 2**18
+
+
+class Dialect(NamedTuple):
+    """How the lines of a text are split into cells."""
+
+    delimiter: str
+    escape: str | None  # of a quote in quotes, unless that is doubled
+    pads_quotes: bool
+
+    @property
+    def separator(self) -> str:
+        """The delimiter in a plain file. The readers take only one of a single byte."""
+        return self.delimiter if len(self.delimiter.encode()) == 1 else "\x1f"
+
+    def plain(self, text: str) -> str:
+        """The text as a plain file holds it."""
+        return text.replace(self.delimiter, self.separator)
+
+    def rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        """The cells of each row in the lines of a plain file."""
+        csv.field_size_limit(2**31 - 1)
+        options: dict[str, Any] = {"escapechar": self.escape, "skipinitialspace": self.pads_quotes}
+        return csv.reader(lines, delimiter=self.separator, **options)
+
+    def grid(self, text: str) -> pd.DataFrame:
+        """Every row of a text that ends in a line feed."""
+        *rows, last = self.rows(io.StringIO(self.plain(text) + "\n"))
+        if last:
+            raise csv.Error("a quote stays open")
+        return self.padded(dict(enumerate(rows)), 1)
+
+    def padded(self, rows: Mapping[int, list[str]], least: int) -> pd.DataFrame:
+        """The rows by position, filled up with None to one length, which is at least `least`."""
+        width = max([least, *map(len, rows.values())])
+        cells = [[*row, *[None] * (width - len(row))] for row in rows.values()]
+        return self.restored(pd.DataFrame(cells, pd.Index(rows, int), range(width), dtype=object))
+
+    def restored(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """Cells of a plain file, with the file's own delimiter wherever quotes held one."""
+        if self.separator == self.delimiter:
+            return cells
+        return cells.replace(self.separator, self.delimiter.replace("\\", r"\\"), regex=True)
+
+
+def dialect_of(head: str, delimiter: str | None, scratch: Path) -> Dialect:
+    """The dialect of the first lines of a text."""
+    has_escapes = re.search(r'\\"[^"\n,;\t|]', head) is not None  # as R's write.table has
+    quoted = r'(?<!\w)"(?:\\.|[^"])*+"' if has_escapes else r'(?<!\w)"(?:[^"]|"")*+"'
+    bare = re.sub(quoted, '"', head) if '"' in head else head
+    # write.table's again, which the sniffer does not try
+    found = [mark for mark in _DELIMITERS if mark in bare and not bare.startswith('" "')] or [" "]
+    delimiter = delimiter or (found[0] if len(found) == 1 else _sniffed(bare, scratch))
+    return Dialect(delimiter, "\\" if has_escapes else None, f'{delimiter} "' in bare)
+
+
+def _sniffed(text: str, scratch: Path) -> str:
+    """The delimiter that DuckDB finds in a text without quoted cells."""
+    sample = "\n".join(map(_for_sniffer, text.split("\n")[:_SNIFFED]))
+    scratch.write_text(sample, "utf-8", newline="\n")
+    sql = """SELECT Delimiter FROM sniff_csv(?, all_varchar = true, header = false,
+        comment = '', quote = '', null_padding = true)"""
+    return str(query(sql, glob.escape(str(scratch))).iloc[0, 0])
+
+
+def _for_sniffer(line: str) -> str:
+    """The first cells of a line, since thousands take the sniffer minutes.
+
+    It prefers what gives most columns, so commas inside cells are left out where they show as such.
+    """
+    if "\t" in line:
+        line = line.replace(",", "")
+    elif ";" in line:
+        line = re.sub(r"(?<=\d),(?=\d+ ?[^\w,]?(;|$))", "", line)
+    for mark in _DELIMITERS:
+        line = mark.join(line.split(mark, _SNIFFED)[:_SNIFFED])
+    return line
+
+
+class PlainFile(NamedTuple):
+    """A file in UTF-8, with one line of `width` names and then the rows."""
+
+    path: Path
+    dialect: Dialect
+    width: int
+
+    def columns(
+        self, texts: Collection[int], inferred: Mapping[int, Collection[str]], mark: str | None
+    ) -> pd.DataFrame:
+        """Some columns. pandas types the `inferred` ones, each with its texts for missing."""
+        options = {
+            "sep": self.dialect.separator,
+            "escapechar": self.dialect.escape,
+            "skipinitialspace": self.dialect.pads_quotes,
+            "compression": None,
+            "header": 0,
+            "names": range(self.width),
+            "index_col": False,
+            "skip_blank_lines": False,
+            "dtype": dict.fromkeys(texts, str) or None,
+            "keep_default_na": False,
+            "na_values": {at: list(markers) for at, markers in inferred.items()},
+            "decimal": mark or "\x04",  # without a mark, only whole numbers have one reading
+        }
+        chosen, path = sorted({*texts, *inferred}), self.path.absolute()  # or pandas would expand ~
+        with warnings.catch_warnings(action="ignore"):  # of mixed cells and long rows
+            # Only without a choice of columns does pandas use threads, and stop at a long row.
+            if len(chosen) == self.width:
+                with suppress(pd.errors.ParserError):
+                    return pd.read_csv(path, **options)
+            return pd.read_csv(path, **options, usecols=chosen)
+
+    def count_even_rows(self) -> int | None:
+        """The number of rows, if their quotes and delimiters show that all have `width` cells."""
+        separator = self.dialect.separator.encode()
+        others = bytes(set(range(256)) - set(b'"\n' + separator))
+        row = separator * (self.width - 1) + b"\n"
+        n_lines, marks, is_quoted = 0, b"", False
+        with self.path.open("rb") as file:
+            while piece := file.read(_BYTES_PER_PIECE):
+                parts = piece.translate(None, others).replace(b'""', b"").split(b'"')
+                marks += b"".join(parts[is_quoted::2])
+                is_quoted ^= len(parts) % 2 == 0
+                n_whole = len(marks) // len(row)
+                if not marks.startswith(row * n_whole):
+                    return None
+                n_lines, marks = n_lines + n_whole, marks[n_whole * len(row) :]
+        return n_lines - 1 + bool(marks) if marks in (b"", row[:-1]) else None
+
+    def odd_rows(self, suspects: Collection[int]) -> pd.DataFrame:
+        """All the cells of the suspects and of the rows of another length, by their position."""
+        with self.path.open(encoding="utf-8-sig") as lines:
+            rows = self.dialect.rows(lines)
+            next(rows)
+            odd = {
+                at: row for at, row in enumerate(rows) if len(row) != self.width or at in suspects
+            }
+        return self.dialect.padded(odd, self.width)
