@@ -2,8 +2,10 @@
 
     python benchmarks/reading.py [MEGABYTES]
 
-Each reader runs in a process of its own. "Reading" counts the call alone, and "From the start"
-also Python's start and the imports, which for the command are all those of a real run.
+The readers take turns, each in a new process, and the table has the median of five turns. "Reading"
+counts the call alone, and "From the start" also Python's start and the imports, which for the
+command are all those of a real run. The exit status is 1 if reading takes more than twice the time
+or memory of pandas.
 """
 
 import json
@@ -16,6 +18,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from measure import duration, header, measure, row, size
+
+
+READERS, TURNS, MOST = ("pandas", "proximum"), 5, 2
 
 
 def flights(n):
@@ -62,25 +67,37 @@ def read_once(name, path):
     print(json.dumps([seconds, time.process_time() - before, peak, frame.shape]))
 
 
+def turn(name, path, n_rows):
+    """The seconds, CPU seconds and bytes of one reading, and the seconds of its whole process."""
+    start = time.perf_counter()
+    *figures, shape = json.loads(subprocess.check_output([sys.executable, __file__, name, path]))
+    assert shape[0] == n_rows
+    return [*figures, time.perf_counter() - start]
+
+
 def compare(megabytes):
-    header("Table", "Reader", "Reading", "CPU", "Memory", "From the start")
+    """Print the table, and return whether proximum met its target."""
+    header("Table", "Reader", "Reading", "CPU", "Memory", "From the start", "Time", "Memory")
+    is_met = True
     for make in (flights, measurements, loans):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table.csv")
             n_rows = int(megabytes * 1e6 * 1_000 / len(make(1_000).to_csv(index=False)))
             make(n_rows).to_csv(path, index=False)
-            for name in ("pandas", "proximum"):
-                start = time.perf_counter()
-                output = subprocess.check_output([sys.executable, __file__, name, path])
-                whole = time.perf_counter() - start
-                seconds, cpu, peak, shape = json.loads(output)
-                assert shape[0] == n_rows
-                table = f"{make.__name__}, {n_rows:,} × {shape[1]}, {size(path.stat().st_size)}"
-                row(table, name, duration(seconds), duration(cpu), size(peak), duration(whole))
+            table = f"{make.__name__}, {n_rows:,} rows, {size(path.stat().st_size)}"
+            turns = [[turn(name, path, n_rows) for name in READERS] for _ in range(TURNS)]
+        medians = np.median(turns, axis=0)
+        for name, figures in zip(READERS, medians, strict=True):
+            seconds, cpu, peak, whole = figures
+            ratios = (figures / medians[0])[[0, 2]]
+            shown = duration(seconds), duration(cpu), size(peak), duration(whole)
+            row(table, name, *shown, *(f"{ratio:.2f}×" for ratio in ratios))
+            is_met &= ratios.max() <= MOST
+    return is_met
 
 
 if __name__ == "__main__":
     if len(sys.argv) == 3:
         read_once(sys.argv[1], Path(sys.argv[2]))
     else:
-        compare(float(sys.argv[1]) if len(sys.argv) > 1 else 100)
+        sys.exit(0 if compare(float(sys.argv[1]) if len(sys.argv) > 1 else 100) else 1)

@@ -50,5 +50,5 @@ def test_other_columns_are_not_read(loans, tmp_path, monkeypatch, is_saved):
     new = prepare(request).new
     assert n_read[-1] == 4  # with the first column, which shows totals and remarks
     assert new.ids.tolist() == later["loan"].tolist()
-    expected = pd.DataFrame({"income": later["income"], "region": later["region"].astype(object)})
+    expected = pd.DataFrame({"income": later["income"], "region": later["region"].tolist()})
     assert_frame_equal(new.table, expected, check_column_type=False)

@@ -5,7 +5,6 @@ numbers or dates is refused: as text it would be fitted as so many unrelated cat
 """
 
 import re
-import string
 import threading
 import unicodedata
 import warnings
@@ -19,7 +18,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 from pandas.tseries.api import guess_datetime_format
 
 from proximum.cli import written_numbers
@@ -33,6 +32,7 @@ MISSING |= {"#value!", "#ref!", "#name?", "#num!"}
 # Among words these may be answers; among numbers or dates they cannot.
 NO_VALUE = MISSING | {"-", "--", "–", "—", ".", "..", "?", "none", "nil", "missing", "unknown"}
 
+TEXT = pd.Series([""]).dtype  # as pandas holds it: its own type since version 3, before it objects
 WITH_COMMAS = "with a comma as the decimal mark"
 
 _PADDED = re.compile(r"0\d+")
@@ -48,6 +48,7 @@ _LIKE_DATE = re.compile(
 )
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?", re.I)
 _UTC_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?([-+]\d\d(?::?\d\d)?|Z|UTC)$")
+_TRUTHS = ("true", "false")
 _FEW = 12  # so few distinct values make sound categories, even "36 months" and "60 months"
 _FEW_CODES = 30  # distinct values, among which even one code shows that the digits are codes too
 _RARE = 5  # a spelling is a slip if the usual one is so many times as common
@@ -129,21 +130,20 @@ class _Distinct:
     """A column as its distinct cells, so that each is looked at once."""
 
     def __init__(self, cells: pd.Series, missing: Collection[str]) -> None:
-        self.name, self.index = cells.name, cells.index
+        self.written, self.name, self.index = cells, cells.name, cells.index
         first = cells.iloc[:_SAMPLE]
         if len(cells) > _SAMPLE and first.is_unique and not cells.hasnans:  # it would gain nothing
-            self.codes, self.cells = np.arange(len(cells)), cells.to_numpy(object)
+            self.codes, found = np.arange(len(cells)), cells
         else:
             self.codes, found = pd.factorize(cells)
-            self.cells = found.to_numpy(object)
+        self.cells = pd.Series(found.array, dtype=found.dtype, copy=False)
         self.texts = _as_texts(self.cells)
         gaps = {"", *map(as_text, missing)}
-        lengths = np.fromiter(map(len, self.texts), int, len(self.texts))
-        short = np.flatnonzero(lengths <= max(map(len, NO_VALUE | gaps)))
+        short = self.texts[self.texts.str.len() <= max(map(len, NO_VALUE | gaps))]
         # The cells that may say "missing": always, which is None, or as this marker.
         self.markers = {
             at: None if text in gaps else text.lower()
-            for at, text in zip(short.tolist(), self.texts[short], strict=True)
+            for at, text in zip(short.index.tolist(), short.tolist(), strict=True)
             if text in gaps or text.lower() in NO_VALUE
         }
 
@@ -160,18 +160,18 @@ class _Distinct:
         return pd.Series(values, self.index, values.dtype, self.name, copy=False)
 
     def as_words(self, kept: Mask) -> pd.Series:
-        words = self.texts if kept.all() else np.where(kept, self.texts, np.nan)
-        by_row = pd.api.extensions.take(words, self.codes, allow_fill=True)
-        return pd.Series(by_row, self.index, object, self.name, copy=False)
+        """The column as the texts of the kept cells, and missing elsewhere."""
+        if kept.all() and not self.written.hasnans and self.texts.equals(self.cells):
+            return self.written
+        by_row = self.texts.where(kept).array.take(self.codes, allow_fill=True)
+        return pd.Series(by_row, self.index, TEXT, self.name, copy=False)
 
 
-def _as_texts(cells: NDArray[np.object_]) -> NDArray[np.object_]:
-    """`as_text` of each cell, which for a million plain words takes only one look at them all."""
-    with suppress(TypeError):  # from a cell that is no text
-        joined = "".join(cells)
-        if joined.isascii() and not any(space in joined for space in string.whitespace):
-            return cells
-    return np.fromiter(map(as_text, cells), object, len(cells))
+def _as_texts(cells: pd.Series) -> pd.Series:
+    """`as_text` of each cell. Plain words stay as they are held, which spares a million ids."""
+    if infer_dtype(cells) == "string" and not cells.str.contains("[^!-~]").any():
+        return cells.astype(TEXT)
+    return pd.Series(list(map(as_text, cells.to_numpy(object))), dtype=TEXT)
 
 
 def texts(cells: pd.Series, reading: Reading) -> pd.Series:
@@ -212,8 +212,13 @@ def typed(cells: pd.Series, reading: Reading, *, for_model: bool = False) -> pd.
 
 def _meanings(column: _Distinct, kept: Mask, reading: Reading, for_model: bool) -> Any:
     """The truth value, date or number that each kept cell means, or None if they are words."""
-    values = column.texts[kept].tolist()
-    if all(value.lower() in ("true", "false") for value in values):
+    found = column.texts[kept]
+    sample = found.iloc[:: 1 + len(found) // _SAMPLE].tolist()
+    may_mean = any(is_value(text) or text.lower() in _TRUTHS for text in sample)
+    if not (may_mean or reading.spelling.date_format):
+        return None
+    values = found.tolist()
+    if all(value.lower() in _TRUTHS for value in values):
         return pd.array([value.lower() == "true" for value in values], "boolean")
     if (dates := _dates(values, column, reading.spelling)) is not None:
         return _on_the_clock(dates, values, str(column.name), reading).to_numpy()
@@ -222,7 +227,8 @@ def _meanings(column: _Distinct, kept: Mask, reading: Reading, for_model: bool) 
     if not _mostly(written_numbers.is_number, values):
         return None
     figures = [
-        _without_mark(cell) or text for cell, text in zip(column.cells[kept], values, strict=True)
+        _without_mark(cell) or text
+        for cell, text in zip(column.cells[kept].tolist(), values, strict=True)
     ]
     return _numbers(values, written_numbers.Column(figures), column, reading, for_model)
 
@@ -246,7 +252,7 @@ def typed_labels(cells: pd.Series, reading: Reading, known: Collection[object]) 
                 reading.gaps |= trial.gaps
                 return result
     column = _Distinct(cells, reading.spelling.missing)
-    kept = column.without(MISSING) | np.array([text in words for text in column.texts], bool)
+    kept = column.without(MISSING) | column.texts.isin(words).to_numpy()
     reading.gaps.update(column.texts[~kept])
     return column.as_words(kept)
 
@@ -414,6 +420,7 @@ def _in_units(numbers: Floats, unit: str, name: str, reading: Reading, for_model
 
 def _checked_numbers(numbers: pd.Series, reading: Reading) -> pd.Series:
     """Finite floats, missing wherever they equal a number of --missing, however it is written."""
+    are_whole = numbers.dtype.kind in "iu"
     if numbers.dtype != float:
         numbers = numbers.astype(float)
     for marker in map(as_text, reading.spelling.missing):
@@ -422,7 +429,7 @@ def _checked_numbers(numbers: pd.Series, reading: Reading) -> pd.Series:
         if value is not None and (is_marker := numbers == float(value)).any():
             numbers = numbers.mask(is_marker)
             reading.gaps.add(marker)
-    if (endless := np.isinf(numbers.to_numpy())).any():
+    if not are_whole and (endless := np.isinf(numbers.to_numpy())).any():
         text = str(numbers[endless].iloc[0])
         raise _stray(_Distinct(numbers, ()), text, "needs finite numbers", if_missing(text))
     return numbers
@@ -430,9 +437,9 @@ def _checked_numbers(numbers: pd.Series, reading: Reading) -> pd.Series:
 
 def _spell_alike(column: _Distinct, kept: Mask, reading: Reading) -> None:
     """Correct a category's slips of case, spacing or a final point. Rivals of like weight raise."""
-    words = column.texts[kept]
-    if 2 * len(words) > len(column.codes) and len(words) > _FEW:
+    if 2 * kept.sum() > len(column.codes) and kept.sum() > _FEW:
         return  # names or free text, not categories
+    words = column.texts[kept].tolist()
     if len(set(map(_stem, words))) == len(words):
         return
     n_rows = np.bincount(column.codes + 1, minlength=len(kept) + 1)[1:][kept]
@@ -455,7 +462,7 @@ def _spell_alike(column: _Distinct, kept: Mask, reading: Reading) -> None:
         elif len(counts) <= _FEW or counts[usual] >= _RARE:  # else both are specks among many
             raise _stray(column, word, f"holds {usual[:60]!r}", None)
     if slips:
-        column.texts = np.array([slips.get(word, word) for word in column.texts], object)
+        column.texts = column.texts.replace(slips)
         reading.notes.append(
             f"In column {column.name!r}, read {listed(list(slips))} as the more common "
             f"{listed(list(slips.values()))}; --text keeps them apart."

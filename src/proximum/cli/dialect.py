@@ -140,7 +140,8 @@ class PlainFile(NamedTuple):
         n_lines, marks, is_quoted = 0, b"", False
         with self.path.open("rb") as file:
             while piece := file.read(_BYTES_PER_PIECE):
-                parts = piece.translate(None, others).replace(b'""', b"").split(b'"')
+                found = piece.translate(None, others)
+                parts = found.replace(b'""', b"").split(b'"') if b'"' in found else [found]
                 marks += b"".join(parts[is_quoted::2])
                 is_quoted ^= len(parts) % 2 == 0
                 n_whole = len(marks) // len(row)

@@ -195,12 +195,12 @@ def without_repeated_header(frame: pd.DataFrame, notes: list[str]) -> pd.DataFra
 def may_be_no_data(columns: pd.DataFrame, named: list[int]) -> Mask:
     """Which rows need a look at all their cells, judging by these columns, the first among them."""
     others = [at for at in columns if at != named[0]]
-    bare = np.arange(len(columns))  # rows with no value but perhaps the first
+    suspects = np.ones(len(columns), bool)  # at first, the rows with no value but perhaps the first
     for at in sorted(others, key=lambda at: columns[at].dtype.kind == "O"):  # numbers are quicker
-        if len(bare):
-            bare = bare[~_has_text(columns[at].iloc[bare])]
-    suspects = np.zeros(len(columns), bool)
-    suspects[bare] = True
+        if suspects.all():
+            suspects = ~_has_text(columns[at])
+        elif suspects.any():
+            suspects[suspects] = ~_has_text(columns[at][suspects])
     for at in set(others) - set(named):
         suspects |= _has_text(columns[at])
     last = columns[named[0]].tail(_MOST_CLOSING)

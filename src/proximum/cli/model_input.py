@@ -380,7 +380,7 @@ def _as_read(cells: pd.Series, typed: pd.Series) -> pd.Series:
             digits = (as_text(cell).lstrip("+-") for cell in cells.unique())
             if all(map(str.isdecimal, digits)):
                 return typed.astype(np.int64)
-    return typed
+    return typed.astype(object) if kind == "text" else typed
 
 
 def _give_levels(name: str) -> str:

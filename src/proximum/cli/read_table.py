@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -110,7 +111,7 @@ def typed_table(
     labels: Mapping[str, Collection[object]] | None = None,
     inputs: Collection[str] = (),
 ) -> Table:
-    """The table with columns of floats, datetimes, "boolean" or object (text). The id stays text.
+    """The table with columns of floats, datetimes, "boolean" or text. The id stays text.
 
     `inputs` are the columns of saved models, and `labels` holds those that they read as labels,
     each with the labels that they list.
@@ -141,11 +142,14 @@ def typed_table(
         except CommandRefusal as doubt:
             return doubt
 
-    columns = {name: column for name, column in written.frame.items() if name not in ignored}
+    columns = [column for name, column in written.frame.items() if name not in ignored]
+    slow_first = sorted(columns, key=lambda column: column.dtype.kind != "O")
+    with ThreadPoolExecutor(runtime.n_threads()) as pool:
+        found = pool.map(read, slow_first)
+        outcomes = dict(zip((column.name for column in slow_first), found, strict=True))
     typed, doubts = {}, {}
-    outcomes = runtime.each(read, (), list(columns.values()), "Reading the columns")
-    for name, outcome in zip(columns, outcomes, strict=True):
-        if isinstance(outcome, CommandRefusal):
+    for name in (column.name for column in columns):
+        if isinstance(outcome := outcomes[name], CommandRefusal):
             doubts[name] = outcome
         else:
             typed[name], own = outcome
@@ -178,8 +182,13 @@ def _all_at_once(doubts: dict[str, CommandRefusal]) -> CommandRefusal:
 def _check_no_totals(columns: dict[str, pd.Series]) -> None:
     """Refuse a last row in which at least half of the numbers are the sums of their columns."""
     ending = {name: x for name in columns if not np.isnan((x := columns[name].to_numpy())[-1])}
-    sums = [name for name, numbers in ending.items() if _is_sum(numbers[-1], numbers[:-1])]
-    if sums and 2 * len(sums) >= len(ending):
+    sums = []
+    for n_seen, (name, numbers) in enumerate(ending.items(), 1):
+        if _is_sum(numbers[-1], numbers[:-1]):
+            sums.append(name)
+        elif 2 * (n_seen - len(sums)) > len(ending):
+            return
+    if sums:
         raise CommandRefusal(
             f"The last row holds the sum of column {sums[0]!r}.",
             "Give --skip-footer 1 if it is a row of totals, or --skip-footer 0 if it is data.",
@@ -188,7 +197,7 @@ def _check_no_totals(columns: dict[str, pd.Series]) -> None:
 
 def _is_sum(last: float, above: Floats) -> bool:
     total = above.sum()
-    if np.isnan(total):  # only then is the slower sum needed
-        total = np.nansum(above)
+    if np.isnan(total):  # leaving out the gaps is slower
+        total = above.sum(where=above == above)
     is_close = np.isclose(total, last, rtol=1e-3, atol=0)
     return bool(is_close and (np.abs(above) > 0).sum() > 2)
