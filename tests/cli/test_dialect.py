@@ -4,6 +4,7 @@ import csv
 import io
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -39,10 +40,18 @@ def test_no_row_is_lost_padded_or_cut_unnoticed(path, rows, end, quoting, is_end
 
     misfits = {at: row for at, row in enumerate(rows) if len(row) != 3}
     with patch.object(dialect, "_BYTES_PER_PIECE", size):
-        n_even = file.count_even_rows()
-    if end != "\r":
-        assert n_even == (None if misfits else len(rows))
-    assert not misfits or n_even != len(rows)
-    assert {at: row.dropna().tolist() for at, row in file.odd_rows(()).iterrows()} == misfits
+        landmarks = file.landmarks()
+    if end != "\r" and is_ended and not misfits:
+        assert landmarks[len(rows)] == path.stat().st_size
+    for suspect in [-1, *range(len(rows))]:
+        odd = file.odd_rows(np.arange(len(rows)) == suspect, landmarks)
+        expected = misfits | ({suspect: rows[suspect]} if suspect >= 0 else {})
+        assert {at: row.dropna().tolist() for at, row in odd.iterrows()} == expected
     columns = file.columns(chosen, {}, None).to_numpy().tolist()
     assert columns == [[[*row, "", "", ""][at] for at in chosen] for row in rows]
+
+
+def test_marks_for_inches_hide_no_short_row(path):
+    path.write_text('x,y,z\n1,2" nail,3\n4,5\n6,7" nail,8\n')
+    file = PlainFile(path, Dialect(",", None, pads_quotes=False), 3)
+    assert file.odd_rows(np.zeros(3, bool), file.landmarks()).index.tolist() == [1]

@@ -367,6 +367,14 @@ def test_quotes_far_down_keep_their_text(read, delimiter, end):
     assert frame["kind"].tolist()[-3:] == ["b", f"c{delimiter}d", "e\nf"]
 
 
+@pytest.mark.parametrize("gap", ["", "NA", "null", "?"])
+@pytest.mark.parametrize("below", ["", "\n", "\n(1501 rows affected)\n"])
+def test_a_first_gap_far_down_is_missing(read, gap, below):
+    frame = read(f"{LONG}{gap},1.5,a\n\n7,{gap},b\n{below}").frame
+    assert_frame_equal(frame.iloc[:-2], read(LONG).frame)
+    assert frame.iloc[-2:].fillna(-1).to_numpy().tolist() == [[-1, 1.5, "a"], [7, -1, "b"]]
+
+
 def test_long_files_may_be_joined(read):
     table = read(LONG + LONG)
     assert_frame_equal(table.frame, read(LONG + LONG.partition("\n")[2]).frame)

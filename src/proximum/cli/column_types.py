@@ -161,7 +161,7 @@ class _Distinct:
 
     def as_words(self, kept: Mask) -> pd.Series:
         """The column as the texts of the kept cells, and missing elsewhere."""
-        if kept.all() and not self.written.hasnans and self.texts.equals(self.cells):
+        if kept.all() and self.codes.min(initial=0) >= 0 and self.texts.equals(self.cells):
             return self.written
         by_row = self.texts.where(kept).array.take(self.codes, allow_fill=True)
         return pd.Series(by_row, self.index, TEXT, self.name, copy=False)

@@ -30,10 +30,11 @@ _BYTES_PER_NUMBER = 25  # that is never held as text
 _BYTES_PER_CHARACTER = 4  # of text, which is held several times
 _FEWEST_LINES, _MOST_LINES = 30, 300  # that are read first
 _SHORT = 1_000  # lines of a file that is read whole at once
+_GAPS = ("", "NA", "N/A", "NaN", "nan", "NULL", "null")  # as programs write them among numbers
 _PLAIN = {
-    None: re.compile(r"-?(0|[1-9]\d{0,14})", re.A),
-    ".": re.compile(r" *-?\d+(\.\d+)?([eE][-+]?\d+)?", re.A),
-    ",": re.compile(r" *-?\d+(,\d+)?([eE][-+]?\d+)?", re.A),
+    None: re.compile("-?(0|[1-9][0-9]{0,14})"),
+    ".": re.compile(" *-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]+)?"),
+    ",": re.compile(" *-?[0-9]+(,[0-9]+)?([eE][-+]?[0-9]+)?"),
 }
 
 
@@ -140,6 +141,16 @@ def _gaps_if_plain(top: pd.Series, mark: str | None) -> list[str] | None:
     return gaps if values and all(map(plain.fullmatch, values)) else None
 
 
+def _as_numbers(column: pd.Series, gaps: list[str], mark: str | None) -> pd.Series:
+    """The column as numbers, if it was text only for the rows that have been left out."""
+    if column.dtype.kind != "O":
+        return column
+    values = column.mask(column.isin([*_GAPS, *gaps]))
+    if not values.dropna().str.fullmatch(_PLAIN[mark].pattern).all():
+        return column
+    return pd.to_numeric(values.str.replace(",", "."))
+
+
 def _starts_with_words(top: pd.Series) -> bool:
     """Whether pandas will leave the first cells of a column as text."""
     first = top.dropna().head(_FEWEST_LINES)
@@ -161,28 +172,28 @@ class _Body(NamedTuple):
     ) -> pd.DataFrame:
         """The wanted columns, without the rows that are blank or no data."""
         with ThreadPoolExecutor(1) as aside:
-            n_even = aside.submit(self.file.count_even_rows)
+            landmarks = aside.submit(self.file.landmarks)
             frame = runtime.interruptible(lambda: self._columns(wanted, numbers))
-        for at in numbers:
-            if frame[at].dtype.kind != "O":
-                table.gaps.update(map(str.strip, numbers[at]))
+        suspects = layout.may_be_no_data(frame, list(self.found.names))
+        odd = self.file.odd_rows(suspects, landmarks.result())
+        is_blank = np.zeros(len(frame), bool)
+        is_blank[odd.index[~layout.filled(odd).any(axis=1)]] = True
+        odd = odd[~is_blank[odd.index]]
+        odd.index -= np.searchsorted(np.flatnonzero(is_blank), odd.index)
+        rows = np.flatnonzero(~is_blank)
+        n_rows, notes = layout.count_data_rows(len(rows), odd, self.top, self.found, spelling)
+        table.notes += notes
+        # A slice copies nothing.
+        kept = rows[:n_rows] if is_blank[:n_rows].any() else slice(n_rows)
+        columns = {at: frame[at].iloc[kept].reset_index(drop=True) for at in wanted}
+
+        for at, gaps in numbers.items():
+            columns[at] = _as_numbers(columns[at], gaps, self.mark)
+            if columns[at].dtype.kind != "O":
+                table.gaps.update(map(str.strip, gaps))
                 if "," in _joined(self.top[[at]]):
                     table.with_commas.append(self.found.names[at])
-
-        odd = self.top.iloc[:0]
-        suspects = layout.may_be_no_data(frame, list(self.found.names))
-        if suspects.any() or n_even.result() != len(frame):
-            odd = self.file.odd_rows(set(np.flatnonzero(suspects).tolist()))
-            blank = odd.index[~layout.filled(odd).any(axis=1)]
-            frame, odd = frame.drop(blank), odd.drop(blank)
-            odd.index = frame.index.get_indexer(odd.index)
-        n_rows, notes = layout.count_data_rows(len(frame), odd, self.top, self.found, spelling)
-        table.notes += notes
-        rows = pd.RangeIndex(n_rows)
-        columns = {at: frame[at].iloc[:n_rows] for at in wanted}
-        for column in columns.values():
-            column.index = rows
-        return pd.DataFrame(columns, rows, copy=False)
+        return pd.DataFrame(columns, pd.RangeIndex(n_rows), copy=False)
 
     def _columns(self, wanted: list[int], numbers: dict[int, list[str]]) -> pd.DataFrame:
         """The wanted columns, the first and the unnamed.
@@ -192,7 +203,7 @@ class _Body(NamedTuple):
         named = list(self.found.names)
         texts = {named[0], *wanted, *(set(range(self.file.width)) - set(named))} - set(numbers)
         words = {at for at in texts if _starts_with_words(self.top[at])}
-        inferred = {at: ["", *gaps] for at, gaps in numbers.items()} | dict.fromkeys(words, ())
+        inferred = {at: [*_GAPS, *gaps] for at, gaps in numbers.items()} | dict.fromkeys(words, ())
         frame = self.file.columns(texts - words, inferred, self.mark)  # inferring is the fast way
         mixed = [at for at in numbers if frame[at].dtype.kind not in "iuf"]
         mixed += [at for at in words if infer_dtype(frame[at], skipna=False) != "string"]

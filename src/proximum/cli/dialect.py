@@ -14,9 +14,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from proximum.cli.database import query
+from proximum.types import Mask
 
 _DELIMITERS = ",;\t|"
 _SNIFFED = 100  # lines, and cells of each
@@ -132,30 +134,42 @@ class PlainFile(NamedTuple):
                     return pd.read_csv(path, **options)
             return pd.read_csv(path, **options, usecols=chosen)
 
-    def count_even_rows(self) -> int | None:
-        """The number of rows, if their quotes and delimiters show that all have `width` cells."""
+    def landmarks(self) -> dict[int, int]:
+        """The byte at which some rows start, as far as those above seem to have `width` cells.
+
+        It looks only at quotes, delimiters and line feeds. The names are row -1.
+        """
         separator = self.dialect.separator.encode()
         others = bytes(set(range(256)) - set(b'"\n' + separator))
         row = separator * (self.width - 1) + b"\n"
-        n_lines, marks, is_quoted = 0, b"", False
+        found, position, marks, is_quoted = {-1: 0}, -1, bytearray(), False
         with self.path.open("rb") as file:
-            while piece := file.read(_BYTES_PER_PIECE):
-                found = piece.translate(None, others)
-                parts = found.replace(b'""', b"").split(b'"') if b'"' in found else [found]
+            while piece := file.read(_BYTES_PER_PIECE) + file.readline(_BYTES_PER_PIECE):
+                kept = piece.translate(None, others)
+                parts = kept.replace(b'""', b"").split(b'"') if b'"' in kept else [kept]
                 marks += b"".join(parts[is_quoted::2])
                 is_quoted ^= len(parts) % 2 == 0
-                n_whole = len(marks) // len(row)
-                if not marks.startswith(row * n_whole):
-                    return None
-                n_lines, marks = n_lines + n_whole, marks[n_whole * len(row) :]
-        return n_lines - 1 + bool(marks) if marks in (b"", row[:-1]) else None
+                if piece.endswith(b"\n") and not is_quoted:
+                    n_rows = len(marks) // len(row)
+                    if marks != row * n_rows:
+                        break
+                    position += n_rows
+                    found[position] = file.tell()
+                    marks.clear()
+        return found
 
-    def odd_rows(self, suspects: Collection[int]) -> pd.DataFrame:
+    def odd_rows(self, suspects: Mask, landmarks: Mapping[int, int]) -> pd.DataFrame:
         """All the cells of the suspects and of the rows of another length, by their position."""
-        with self.path.open(encoding="utf-8-sig") as lines:
-            rows = self.dialect.rows(lines)
-            next(rows)
-            odd = {
-                at: row for at, row in enumerate(rows) if len(row) != self.width or at in suspects
-            }
+        wanted = set(np.flatnonzero(suspects).tolist())
+        first = min(wanted, default=len(suspects))
+        start = max(position for position in landmarks if position <= first)
+        odd, at = {}, start - 1
+        with self.path.open("rb") as file:
+            file.seek(landmarks[start])
+            with io.TextIOWrapper(file, "utf-8-sig") as lines:
+                for at, row in enumerate(self.dialect.rows(lines), start):
+                    if at >= 0 and (len(row) != self.width or at in wanted):
+                        odd[at] = row
+        if at + 1 != len(suspects) and start >= 0:  # a mark for inches, say, misled the landmarks
+            return self.odd_rows(suspects, {-1: 0})
         return self.dialect.padded(odd, self.width)
