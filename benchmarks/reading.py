@@ -19,7 +19,6 @@ import numpy as np
 import pandas as pd
 from measure import duration, header, measure, row, size
 
-
 READERS, TURNS, MOST = ("pandas", "proximum"), 5, 2
 
 

@@ -87,6 +87,7 @@ SAME = {
     "quotes after padding": (edit(CLEAN, ",", ", ", "Zürich", '"Zürich"'), {}),
     "byte-order mark": ("\ufeff" + CLEAN, {}),
     "mixed line ends": (CLEAN.replace("\n", "\r\n", 2).replace("false\n", "false\r"), {}),
+    "padding of zero bytes": (edit(CLEAN, "Zürich", "Zürich\0\0"), {}),
     "padding": (edit(CLEAN, ",", " , "), {}),
     "empty rows and columns": (edit(CLEAN, "\n", ",\n", "012", "\n,,,,,\n  \n012"), {}),
     "title": ("Loans,,,,\n,,,,\n" + CLEAN, {}),

@@ -90,7 +90,7 @@ def as_text(cell: Any) -> str:
         of_day = timedelta(seconds=cell.seconds, microseconds=cell.microseconds)
         hours, rest = str(of_day).split(":", 1)
         cell = f"{24 * cell.days + int(hours)}:{rest}"
-    text = unicodedata.normalize("NFC", str(cell)).strip()
+    text = unicodedata.normalize("NFC", str(cell)).rstrip("\0").strip()
     return re.sub("\r\n?", "\n", text) if "\r" in text else text
 
 
@@ -471,7 +471,7 @@ def _spell_alike(column: _Distinct, kept: Mask, reading: Reading) -> None:
 
 def _stem(word: str) -> str:
     """What the spellings of a label have in common."""
-    return fold(word).rstrip(".\0") or word
+    return fold(word).rstrip(".") or word
 
 
 def _mostly(test: Callable[[str], object], values: Sequence[str]) -> bool:

@@ -30,7 +30,7 @@ _BYTES_PER_NUMBER = 25  # that is never held as text
 _BYTES_PER_CHARACTER = 4  # of text, which is held several times
 _FEWEST_LINES, _MOST_LINES = 30, 300  # that are read first
 _SHORT = 1_000  # lines of a file that is read whole at once
-_GAPS = ("", "NA", "N/A", "NaN", "nan", "NULL", "null")  # as programs write them among numbers
+_GAPS = ("NA", "N/A", "NaN", "nan", "NULL", "null")  # as programs write them
 _PLAIN = {
     None: re.compile("-?(0|[1-9][0-9]{0,14})"),
     ".": re.compile(" *-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]+)?"),
@@ -60,7 +60,9 @@ def read_text(path: Path, spelling: Spelling, table: Table, choose: Chooser, n_f
         mark = spelling.decimal or table.decimal
         # A short file would gain nothing, and is read to the last digit from its text.
         free = [at for at, name in chosen.items() if rest and name not in written]
-        numbers = {at: gaps for at in free if (gaps := _gaps_if_plain(top[at], mark)) is not None}
+        usual = _usual_gaps(head + rest, dialect.delimiter)
+        plain = {at: _gaps_if_plain(top[at], mark) for at in free}
+        numbers = {at: [*gaps, *usual] for at, gaps in plain.items() if gaps is not None}
         cells_per_character = _weight(top[list(chosen)], list(numbers)) / len(head)
         n_least = text_files.least_size(path) * len(head) / len(head.encode(spelling.encoding))
 
@@ -131,6 +133,12 @@ def _head(pieces: Iterator[str], n_skipped: int, most: int) -> tuple[str, str]:
     return "\n".join(lines[:stop]) + "\n", "\n".join(lines[stop:]) + more
 
 
+def _usual_gaps(text: str, delimiter: str) -> list[str]:
+    """How the program that wrote a text marks a gap, in any column."""
+    cells = text.replace("\n", delimiter)
+    return [gap for gap in _GAPS if f"{delimiter}{gap}{delimiter}" in cells]
+
+
 def _gaps_if_plain(top: pd.Series, mark: str | None) -> list[str] | None:
     """The texts for missing among the first cells of a column, if the rest are plain numbers."""
     distinct = top.dropna().unique()
@@ -145,7 +153,7 @@ def _as_numbers(column: pd.Series, gaps: list[str], mark: str | None) -> pd.Seri
     """The column as numbers, if it was text only for the rows that have been left out."""
     if column.dtype.kind != "O":
         return column
-    values = column.mask(column.isin([*_GAPS, *gaps]))
+    values = column.mask(column.isin(["", *gaps]))
     if not values.dropna().str.fullmatch(_PLAIN[mark].pattern).all():
         return column
     return pd.to_numeric(values.str.replace(",", "."))
@@ -189,10 +197,12 @@ class _Body(NamedTuple):
 
         for at, gaps in numbers.items():
             columns[at] = _as_numbers(columns[at], gaps, self.mark)
-            if columns[at].dtype.kind != "O":
+            if columns[at].dtype.kind == "O":
+                continue
+            if gaps and columns[at].hasnans:
                 table.gaps.update(map(str.strip, gaps))
-                if "," in _joined(self.top[[at]]):
-                    table.with_commas.append(self.found.names[at])
+            if "," in _joined(self.top[[at]]):
+                table.with_commas.append(self.found.names[at])
         return pd.DataFrame(columns, pd.RangeIndex(n_rows), copy=False)
 
     def _columns(self, wanted: list[int], numbers: dict[int, list[str]]) -> pd.DataFrame:
@@ -203,7 +213,7 @@ class _Body(NamedTuple):
         named = list(self.found.names)
         texts = {named[0], *wanted, *(set(range(self.file.width)) - set(named))} - set(numbers)
         words = {at for at in texts if _starts_with_words(self.top[at])}
-        inferred = {at: [*_GAPS, *gaps] for at, gaps in numbers.items()} | dict.fromkeys(words, ())
+        inferred = {at: ["", *gaps] for at, gaps in numbers.items()} | dict.fromkeys(words, ())
         frame = self.file.columns(texts - words, inferred, self.mark)  # inferring is the fast way
         mixed = [at for at in numbers if frame[at].dtype.kind not in "iuf"]
         mixed += [at for at in words if infer_dtype(frame[at], skipna=False) != "string"]
