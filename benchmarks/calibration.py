@@ -194,14 +194,28 @@ def repeated_measures(run, rng, terms, tested, *, with_subjects=True):
     return proximum.permanova(prox, terms, data, subjects=subjects, rng=rng).table.pvalue[tested]
 
 
+def own_trends(run, rng, sizes, effect=0.0, argument="subjects"):
+    """Subjects that each drift in their own way, from places that follow their arm."""
+    arm = random_groups(rng, sizes)
+    visits = rng.integers(3, 7, len(arm))
+    subject = np.repeat(np.arange(len(arm)), visits)
+    visit = np.concatenate([np.arange(count) for count in visits])
+    start, drift = rng.normal(size=(2, len(arm), COLUMNS)) + np.outer([2, effect], arm)[:, :, None]
+    points = start[subject] + (1 + drift[subject]) * visit[:, None] / 2
+    prox = proximum.from_dissimilarity(pdist(points + rng.normal(size=points.shape)))
+    data = {"arm": arm[subject].astype(str), "visit": visit}
+    result = proximum.permanova(prox, "~ arm * visit", data, rng=rng, **{argument: subject})
+    return result.table.pvalue["arm:visit"]
+
+
 def random_groups(rng, sizes):
     return rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
 
 
-def on_points(run, rng, sizes, *, metric="euclidean", scale=1.0):
-    """Normal points whose groups lie far apart. `scale` stretches the first group."""
+def on_points(run, rng, sizes, *, metric="euclidean", scale=1.0, draw="normal"):
+    """Points whose groups lie far apart. `scale` stretches the first group."""
     groups = random_groups(rng, sizes)
-    points = rng.normal(size=(len(groups), COLUMNS)) * np.where(groups, 1, scale)[:, None]
+    points = getattr(rng, draw)(size=(len(groups), COLUMNS)) * np.where(groups, 1, scale)[:, None]
     return proximum.from_dissimilarity(pdist(points + 3 * groups[:, None], metric)), groups
 
 
@@ -211,6 +225,11 @@ def on_forest(run, rng, sizes):
 
 def on_deep_forest(run, rng, sizes):
     return run.deep, random_groups(rng, sizes)
+
+
+def on_full_leaves(run, rng, sizes):
+    """A booster's training rows, of which each of its few leaves must hold 20."""
+    return run.fitted("lightgbm", 1)[0].subset(slice(ROWS)), random_groups(rng, sizes)
 
 
 def equal_spread(run, rng, study, sizes, **options):
@@ -319,6 +338,9 @@ SCENARIOS = {
     "subjects-between-correlated": subjects("~ score + level + visit", "score"),
     "subjects-within": subjects("~ arm + dose + visit", "dose"),
     "subjects-interaction": subjects("~ arm * visit", "arm:visit"),
+    "subjects-interaction-factor": subjects("~ arm * C(visit)", "arm:C(visit)"),
+    "subjects-trends": Scenario(partial(own_trends, sizes=[6, 9, 15])),
+    "subjects-trends-power": Scenario(partial(own_trends, sizes=[15, 15], effect=1.0), None),
     "pairwise-one": Scenario(partial(pairs_of_groups, column="pvalue_raw", pairs=slice(1))),
     "pairwise-family": Scenario(partial(pairs_of_groups, column="pvalue"), AT_MOST_LEVEL),
     "permdisp-points": spread(on_points, UNEQUAL),
@@ -328,6 +350,10 @@ SCENARIOS = {
     "permdisp-forest": spread(on_forest, UNEQUAL),
     "permdisp-forest-mean": spread(on_forest, UNEQUAL, centre="mean"),
     "permdisp-deep": spread(on_deep_forest, UNEQUAL),
+    "permdisp-deep-equal": spread(on_deep_forest, EQUAL),
+    "permdisp-deep-rare": spread(on_deep_forest, [6, 114], AT_MOST_LEVEL),
+    "permdisp-full-leaves-rare": spread(on_full_leaves, [6, 114], AT_MOST_LEVEL),
+    "permdisp-skewed-mean": spread(partial(on_points, draw="exponential"), EQUAL, centre="mean"),
     "permdisp-strata": Scenario(equal_spread_in_strata),
     "permdisp-power": spread(partial(on_points, scale=1.5), UNEQUAL, POWER),
     **by_model("outcome-inbag", AT_MOST_LEVEL),
@@ -343,11 +369,13 @@ SCENARIOS = {
     "compare-flipped-labels": Scenario(partial(refit, flipped=0.1), POWER),
     "limit-sequential": Scenario(partial(null_term, terms="~ null + site", by="terms"), None),
     "limit-no-subjects": subjects("~ arm", "arm", None, with_subjects=False),
+    "limit-trends-as-strata": Scenario(
+        partial(own_trends, sizes=[6, 9, 15], argument="strata"), None
+    ),
     "limit-permdisp-plain": Scenario(
         partial(unadjusted_spread, study=on_deep_forest, sizes=UNEQUAL), None
     ),
-    "limit-permdisp-deep-equal": spread(on_deep_forest, EQUAL, None),
-    "limit-permdisp-deep-rare": spread(on_deep_forest, [6, 114], None),
+    "limit-permdisp-full-leaves": spread(on_full_leaves, EQUAL, None),
     "limit-permdisp-tiny": spread(on_points, TINY, None),
     "limit-permdisp-tiny-mean": spread(on_points, TINY, None, centre="mean"),
     "limit-covariate-strata": Scenario(partial(shared_covariate, band=4), None),

@@ -15,6 +15,7 @@ from scipy.stats import f_oneway, levene
 
 import proximum
 from proximum import from_dissimilarity, from_leaves, permdisp
+from proximum.inference.centres import pulls_on_means
 from proximum.inference.permutations import Relabellings
 
 DUNE = Path(__file__).parent.parent / "data" / "dune"
@@ -63,6 +64,14 @@ def test_equals_vegan_on_the_dunes(metric, centre):
     assert_allclose(result.table["spread"][spread.index], spread, rtol)
 
 
+def test_where_the_medians_differ_vegans_is_the_worse():
+    species = pd.read_csv(DUNE / "dune.csv")
+    management = species.pop("management")
+    ours = permdisp(points(species.to_numpy()), management, n_perm=0).distances
+    theirs = pd.read_csv(DUNE / "betadisper_distances.csv")["euclidean_median"]
+    assert ((theirs - ours).groupby(management).sum() > 0).all()
+
+
 def test_a_negative_square_counts_as_zero_as_in_vegan():
     star = pd.read_csv(DUNE / "star.csv")
     expected = star.pop("to_mean")
@@ -93,26 +102,50 @@ def test_on_a_line_it_is_levenes_test(seed, centre, unit):
     assert_allclose(result.statistic, expected, rtol=1e-5, atol=1e-9)
 
 
-def test_the_adjusted_f_and_its_null_follow_their_definitions():
-    prox, P = case("inbag")
-    result = permdisp(prox, GROUPS, n_perm=5, rng=0)
+@given(st.integers(0, 999), st.sampled_from(["median", "mean"]), st.sampled_from([2, 4, 10]))
+def test_the_adjusted_f_and_its_null_follow_their_definitions(seed, centre, n_leaves):
+    rng = np.random.default_rng(seed)
+    shared = rng.integers(3, size=(N, 1)).repeat(seed % 8, axis=1)  # which makes long axes
+    even = [rng.permutation(N) % n_leaves for _ in range(12)]
+    prox = from_leaves(np.column_stack([shared, *even]))
+    P, result = prox.to_numpy(), permdisp(prox, GROUPS, centre=centre, n_perm=5, rng=0)
     codes = np.unique_inverse(GROUPS).inverse_indices
     m = np.bincount(codes)
     z = result.distances.to_numpy() * np.sqrt(m / (m - 1))[codes]
-    squares = 0
+    squares, pulls = 0, np.zeros(N)
     for group, size in enumerate(m):
         A = (P - np.eye(N))[np.ix_(codes == group, codes == group)] / 2
+        products = naive.centred(A + np.eye(size) / 2)
+        pulls[codes == group] = -(products / np.sqrt(products.diagonal())).sum(axis=1) / (size - 2)
         A += A.sum() / (size - 1) / (size - 2) - np.add.outer(A.sum(0), A.sum(0)) / (size - 2)
         squares += np.square(A - np.diag(A.diagonal())).sum()
+    noise = squares / (m @ (m - 3)) / np.mean(z**2)
+    share = min(np.sqrt(noise / np.mean(z**2)), 1 / 5)
+    of_median = noise / np.mean(z**2) / ((1 - share) * np.mean(1 / z)) ** 2
+    z = z + pulls * (centre == "mean")
     means = np.bincount(codes, z) / m
     within = np.square(z - means[codes]).sum()
-    noise = min(squares / (m @ (m - 3)) / np.mean(z**2), within / 3)
-    weights = m / ((within - 3 * noise) / (N - 3) + noise / (2 * (m - 1)))
+    if centre == "median":
+        noise = max(noise, min(of_median, within / 3))
+    of_rows = max((within - 3 * noise) / (N - 3), -2 / 3 * noise / N)
+    weights = m / (of_rows + noise / (2 * (m - 1)))
     expected = weights @ np.square(means - np.average(means, weights=weights)) / 2
     assert_allclose(result.adjusted_statistic, expected)
     null = [anova(z[order], GROUPS) for order in Relabellings(N, 5, 0).draw(slice(0, 5))]
     assert_allclose(result.null_distribution, null)
     assert result.pvalue == (1 + np.sum(null >= expected)) / 6
+
+
+def test_a_pull_is_what_a_row_adds_to_the_distances_by_moving_their_mean():
+    X = np.random.default_rng(0).exponential(size=(40, 3))
+
+    def mean_distance(row, step):
+        return np.linalg.norm(X - X.mean(0) - step * (row - X.mean(0)), axis=1).mean()
+
+    slopes = [(mean_distance(row, 1e-6) - mean_distance(row, -1e-6)) / 2e-6 for row in X]
+    squares = np.square(X - X.mean(0)).sum(axis=1)
+    pulls = pulls_on_means(points(X), [np.arange(40)], squares)
+    assert_allclose(pulls * 38 / 40, slopes, atol=1e-8)
 
 
 def test_a_small_group_among_small_leaves_is_no_finding_unless_it_is_tight():

@@ -83,11 +83,66 @@ def test_other_terms_move_within_subjects():
     prox, options = case("inbag")[0], {"n_perm": 19, "rng": 0}
     result = permanova(prox, "~ arm * visit", DATA, subjects=SUBJECT, **options)
     within = permanova(prox, "~ arm * visit", DATA, strata=SUBJECT, **options)
-    for term in ("visit", "arm:visit"):
-        assert_array_equal(result.null_distribution[term], within.null_distribution[term])
+    assert_array_equal(result.null_distribution["visit"], within.null_distribution["visit"])
     assert "19 permutations of subjects; 19 permutations within subjects" in repr(result)
-    assert "whole subjects: 'arm'." in repr(result)
+    assert "whole subjects: 'arm', 'arm:visit'." in repr(result)
     assert "subjects=" in repr(within)
+
+
+@pytest.mark.parametrize("time", ["visit", "C(visit)"])
+def test_an_interaction_has_the_f_of_each_split_of_the_subjects(time):
+    subject, visit = np.divmod(np.arange(N), 5)
+    prox, formula = case("inbag")[0], f"~ arm * {time}"
+    splits = [np.isin(subject, some) for some in combinations(range(6), 3)]
+    tables = [permanova(prox, formula, {"arm": a, "visit": visit}, n_perm=0).table for a in splits]
+    result = permanova(prox, formula, {"arm": splits[0], "visit": visit}, subjects=subject)
+    # The arms as observed stay in the model, so only the term's own sum of squares differs.
+    explained = np.array([table["sum_sq"].iloc[2] for table in tables])
+    left = result.table["sum_sq"].iloc[2:4].sum() - explained
+    expected = explained / left * result.table["df"].iloc[3] / result.table["df"].iloc[2]
+    assert_allclose(np.sort(result.null_distribution[f"arm:{time}"]), np.sort(expected))
+    assert result.table["pvalue"].iloc[2] == np.mean(explained >= explained[0] - 1e-12)
+
+
+@given(st.integers(0, 99), st.sampled_from(["margin", "terms"]))
+def test_the_null_of_an_interaction_equals_hat_matrices(seed, by):
+    prox, options = from_leaves(naive.random_forest(seed)[0]), {"by": by, "n_perm": 5, "rng": seed}
+    result = permanova(prox, "~ visit * (age + arm)", DATA, subjects=SUBJECT, **options)
+
+    rng = np.random.default_rng(seed)
+    Relabellings(N, 5, rng)  # the rows are drawn first
+    by_subject = DATA.groupby(SUBJECT).first()
+    fit = hat(np.ones(8), by_subject.age) @ by_subject.arm
+    rest = [np.ones(N), DATA.visit, DATA.age, DATA.arm, DATA.age * DATA.visit]
+    G, expected = naive.centred(prox.to_numpy()) / 2, []
+    for order in Relabellings(8, 5, rng).draw(slice(0, 5)):
+        arm = (fit + (by_subject.arm - fit).to_numpy()[order])[SUBJECT]
+        own = hat(*rest, arm, arm * DATA.visit) - hat(*rest, arm)
+        expected.append((own * G).sum() / ((np.eye(N) - hat(*rest) - own) * G).sum() * (N - 6))
+    assert_allclose(result.null_distribution["visit:arm"], expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("formula", "moved"),
+    [
+        ("~ arm * age * visit", "'arm:visit', 'age:visit', 'arm:age:visit'."),
+        ("~ arm + arm:visit", "subjects: 'arm'."),
+        ("~ arm * C(age > 40) + visit + arm:C(age > 40):visit", "'arm:C(age > 40)'."),
+    ],
+)
+def test_an_interaction_moves_whole_only_beside_its_lower_terms(formula, moved):
+    result = permanova(case("inbag")[0], formula, DATA, subjects=SUBJECT, n_perm=5)
+    assert moved in " ".join(repr(result).split())
+
+
+def test_trends_of_the_subjects_own_are_no_interaction():
+    subject, visit = np.divmod(np.arange(48), 6)
+    slopes = np.array([-3, 4, 0, 2, -1, -4, 3, -2])
+    prox = from_dissimilarity(pdist((slopes[subject] * visit)[:, None]))
+    data = {"arm": subject < 4, "visit": visit}
+    result = permanova(prox, "~ arm * visit", data, subjects=subject)
+    gaps = [abs(2 * slopes[list(some)].sum() - slopes.sum()) for some in combinations(range(8), 4)]
+    assert result.table["pvalue"]["arm:visit"] == np.mean(np.array(gaps) >= gaps[0]) > 0.4
 
 
 def test_subjects_stay_in_their_strata():

@@ -20,6 +20,7 @@ _ROUNDING = 1e-14  # of a squared distance, as a share of the entries that it is
 _TOLERANCE = 1e-10
 _MOST_STEPS = 2000
 _COPIES_FOR_AXES = 5
+_NEAR = 0.1  # of the mean distance. A row closer to the centre has no clear direction from it
 
 
 def squares_to_centres(prox: Proximity, groups: list[Rows], centre: Centre) -> Floats:
@@ -37,6 +38,22 @@ def squares_to_centres(prox: Proximity, groups: list[Rows], centre: Centre) -> F
     for rows, own in zip(groups, runtime.tracked(found, len(groups), "Centres"), strict=True):
         squares[rows] = own
     return squares
+
+
+def pulls_on_means(prox: Proximity, groups: list[Rows], squares: Floats) -> Floats:
+    """Return what each row adds to the other rows' distances by drawing their mean towards it.
+
+    It is 0 on average in each group, and large only where the group is skewed.
+    """
+    form, pulls = gower.similarity(prox, "sqrt", "PERMDISP"), np.zeros(len(prox))
+    for rows in groups:
+        distances, own = np.sqrt(squares[rows].clip(0)), form.subset(rows)
+        if distances.any():
+            weights = 1 / distances.clip(_NEAR * distances.mean())
+            gained = _to_weighted_mean(own, own.diagonal(), weights) - squares[rows]
+            # Of m rows, m − 2 are free once the mean and the mean distance are fitted.
+            pulls[rows] = weights.sum() / (len(rows) - 2) * (gained - gained.mean()) / 2
+    return pulls
 
 
 def _to_mean(form: Form) -> Floats:

@@ -94,7 +94,8 @@ def permanova(
         Permute only within these groups.
     subjects : array_like of shape (n,), optional
         For repeated measures, the subject of each row. A term that is constant within subjects is
-        tested by moving whole subjects [3]_, and any other by moving rows within them.
+        tested by moving whole subjects [3]_, as are its interactions. Any other is tested by moving
+        rows within them.
     rng : int or numpy.random.Generator, optional
         Source of the relabellings. Pass a seed to repeat a result.
     n_jobs : int, optional

@@ -1,5 +1,6 @@
 """Each term's F and its null: which permutations test it, and by which route."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -60,18 +61,32 @@ def sums_and_nulls(
         untestable = _aliased(design, partition.sums.df) | untestable
         _require_a_testable_term(untestable, design)
         sums, null = partition.sums, partition.null(of_rows)
-        if subjects and (moving := [k for k in between if design[k].name not in untestable]):
-            draws = subjects.relabellings(n_perm, rng)
-            of_subjects = {
-                k: TermTest(subjects.null(partition, k, draws), draws.exact, moves_subjects=True)
-                for k in moving
-            }
+        if subjects:
+            of_subjects = _moving_subjects(subjects, partition, untestable, n_perm, rng)
     return sums, [
         TermTest(reason=str(untestable[term.name]))
         if term.name in untestable
         else of_subjects.get(k, TermTest(null[:, k], of_rows.exact))
         for k, term in enumerate(design)
     ]
+
+
+def _moving_subjects(
+    subjects: Subjects, partition: Partition, untestable: Collection[str], n_perm: int, rng: Seed
+) -> dict[int, TermTest]:
+    """Return the test of each term that moves with whole subjects, by its place in the design."""
+    design, moves = subjects.design, {}
+    for k, term in enumerate(design):
+        move = None if term.name in untestable else subjects.move(partition, k)
+        if move and design[move.between].name not in untestable:
+            moves[k] = move
+    if not moves:
+        return {}
+    draws = subjects.relabellings(n_perm, rng)
+    return {
+        k: TermTest(subjects.null(partition, k, move, draws), draws.exact, moves_subjects=True)
+        for k, move in moves.items()
+    }
 
 
 def _aliased(design: list[Term], df: Rows) -> dict[str, ValueRefusal]:

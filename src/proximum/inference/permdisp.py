@@ -8,7 +8,7 @@ import pandas as pd
 from proximum import runtime
 from proximum.construct.inputs import checked
 from proximum.core.display import Described, Description, counted, format_number
-from proximum.inference.centres import squares_to_centres
+from proximum.inference.centres import pulls_on_means, squares_to_centres
 from proximum.inference.circularity import circular_terms, unchecked_note
 from proximum.inference.formula import factor_of
 from proximum.inference.permutations import Relabellings, describe_draws, pvalue
@@ -158,9 +158,11 @@ def permdisp(
     with runtime.threads(n_jobs), runtime.serial_blas():
         squares = squares_to_centres(prox, members, centre)
         distances = np.sqrt(squares.clip(0))
-        adjusted = size_adjusted(distances[tested], tested_codes, centre)
-        analysis = OneWay(adjusted, tested_codes, blocks)
-        observed = analysis.f(pair_noise(prox, large, adjusted))
+        adjusted = size_adjusted(distances[tested], tested_codes)
+        # The distances sum to their least at the median, so a small pull on that changes nothing.
+        pulls = pulls_on_means(prox, large, squares)[tested] if centre == "mean" else 0
+        analysis = OneWay(adjusted + pulls, tested_codes, blocks)
+        observed = analysis.f(*pair_noise(prox, large, adjusted, centre))
         circular = circular_terms(prox, [term]) if n_perm else {}
         n_perm = 0 if circular else n_perm
         null = analysis.null(Relabellings(len(tested), n_perm, rng, blocks))

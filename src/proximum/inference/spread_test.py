@@ -19,6 +19,8 @@ from proximum.types import Array, Centre, Floats, Rows
 
 FEWEST_ROWS = 3  # two rows are equally far from their centre, so they show no error
 _SAMPLE_ROWS = 10_000
+_LARGEST_SHARE = 0.2  # of one axis in the variance, as far as it counts for a median's error
+_MOST_EVEN = 2 / 3  # of the way from independent rows to rows that all have as many mates
 _ROUNDING = 1e-24  # of a sum of squares, as a share of that of the distances
 
 
@@ -35,13 +37,18 @@ class OneWay(runtime.Resident):
         self.means = np.bincount(codes, self.residuals) / self.sizes
         self.within = float(np.square(self.residuals - self.means[codes]).sum())
 
-    def f(self, pair_noise: float = 0) -> float:
-        """Return F. Of a row's variance in a group of m, `pair_noise`/(m − 1) counts by half."""
-        weights = self.sizes.astype(np.float64)
+    def f(self, pair_noise: float = 0, most_noise: float = 0) -> float:
+        """Return F. Of a row's variance in a group of m, the noise over m − 1 counts by half.
+
+        The noise is as much of the variance within the groups as lies between its two bounds.
+        """
+        weights, n_groups = self.sizes.astype(np.float64), len(self.sizes)
         if pair_noise and self.within > self.rounding:
-            of_pairs = min(pair_noise * len(self.sizes), self.within)
-            of_rows = (self.within - of_pairs) / self.df[1]
-            variances = of_rows + of_pairs / len(self.sizes) / (2 * (self.sizes - 1))
+            noise = max(pair_noise, min(most_noise, self.within / n_groups))
+            of_rows = (self.within - n_groups * noise) / self.df[1]
+            # Training rows fill the leaves more evenly than independent ones, so it may be below 0.
+            least = -_MOST_EVEN * noise / np.maximum(len(self.codes), 2 * self.sizes)
+            variances = np.maximum(of_rows, least) + noise / (2 * (self.sizes - 1))
             weights *= self.within / self.df[1] / variances
         between = weights @ np.square(self.means - np.average(self.means, weights=weights))
         return self._ratio(float(between), self.within)
@@ -66,24 +73,31 @@ class OneWay(runtime.Resident):
         return float(between / self.df[0] / (within / self.df[1]))
 
 
-def size_adjusted(distances: Floats, codes: Rows, centre: Centre) -> Floats:
-    """Return distances whose mean and variance do not shrink with the size of their group."""
+def size_adjusted(distances: Floats, codes: Rows) -> Floats:
+    """Return distances whose mean does not shrink with the size of their group."""
     sizes = np.bincount(codes)[codes]
     adjusted: Floats = distances * np.sqrt(sizes / (sizes - 1))
-    if centre == "mean":  # it follows a far row, which a median does not
-        means = np.bincount(codes, adjusted)[codes] / sizes
-        adjusted += (adjusted - means) / (sizes - 2)
     return adjusted
 
 
-def pair_noise(prox: Proximity, groups: list[Rows], distances: Floats) -> float:
-    """Return the variance that the errors of the centre add to a distance, times the group's size.
+def pair_noise(
+    prox: Proximity, groups: list[Rows], distances: Floats, centre: Centre
+) -> tuple[float, float]:
+    """Return bounds on the variance that the centre's error adds to a distance, times the rows.
 
-    It is the variance of the inner product of two rows of a group, over the mean squared distance.
+    For a mean it is the variance of the inner product of two rows of a group, over the mean squared
+    distance. A median errs more along a long axis, unless some rows lie close to it.
     """
     found = runtime.tracked(map(partial(_products, prox), groups), len(groups), "Comparing pairs")
     squares, count = np.sum(list(found), axis=0)
-    return float(max(squares, 0) / (count * np.mean(distances**2))) if squares else 0.0
+    mean_square = float(np.mean(distances**2))
+    if squares <= 0 or not mean_square:
+        return 0.0, 0.0
+    noise = float(squares / count / mean_square)
+    if centre == "mean" or not distances.all():
+        return noise, noise
+    share = min(math.sqrt(noise / mean_square), _LARGEST_SHARE)
+    return noise, noise / (mean_square * ((1 - share) * float(np.mean(1 / distances))) ** 2)
 
 
 def _products(prox: Proximity, rows: Rows) -> tuple[float, int]:

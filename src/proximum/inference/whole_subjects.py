@@ -3,7 +3,12 @@
 The rows stay where they are, so subjects may have any number of them. What moves is the part of
 the term that the other such terms do not predict (Dekker, Krackhardt and Snijders 2007). The rest
 of the design stays, so each permuted F is that of a whole fit.
+
+Its interaction with a term that varies within subjects moves with it. Moving rows would not do
+there: subjects with trends of their own would make the trends of their groups look different.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +21,19 @@ from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Array, Floats, Rows, Seed
 
 
+class Move(NamedTuple):
+    """How a term moves with the subjects."""
+
+    between: int  # the place in the design of the term whose values are dealt out
+    adjusted_for: list[int]  # those of the like terms that predict it
+    within: Floats | None = None  # the columns that it is multiplied by, in an interaction
+
+
 class Subjects:
     """The subjects of a study, and the terms of its design that are constant within them."""
 
     def __init__(self, members: list[Rows], design: list[Term], strata: list[Rows] | None) -> None:
-        self.members, self.codes = members, block_codes(members)
+        self.members, self.codes, self.design = members, block_codes(members), design
         firsts = np.array([rows[0] for rows in members])
         if strata:
             stratum = block_codes(strata)
@@ -57,16 +70,37 @@ class Subjects:
         classes = distinct_rows(list(self.terms.values()))
         return Relabellings(len(self.members), n_perm, rng, self.strata, classes)
 
-    def null(self, partition: Partition, k: int, relabellings: Relabellings) -> Floats:
+    def move(self, partition: Partition, k: int) -> Move | None:
+        """Return how term k moves with the subjects, or None if its rows must move."""
+        adjusted_for = partition.adjusted_for[k]
+        between = [j for j in adjusted_for if j in self.terms]
+        if k in self.terms:
+            return Move(k, between)
+        places = {self.design[j].factors: j for j in adjusted_for}
+        for j in sorted(between, key=lambda j: -len(self.terms[j].factors)):
+            own, whole = self.terms[j].factors, self.design[k].factors
+            if own < whole and whole - own in places:
+                within = standardised(self.design[places[whole - own]].matrix())
+                alike = [i for i in between if self.terms[i].factors | (whole - own) in places]
+                move = Move(j, alike, within)
+                # Without its lower terms, an interaction stands for more than this product.
+                if self._moving(partition, k, move).df_in_place() == partition.sums.df[k]:
+                    return move
+        return None
+
+    def null(self, partition: Partition, k: int, move: Move, relabellings: Relabellings) -> Floats:
         """Return the F of term k under each permutation of the subjects."""
-        own = standardised(self.terms[k].matrix())
-        others = [self.terms[j] for j in partition.adjusted_for[k] if j in self.terms]
+        return relabellings.run(_MovingTerm.batch, (self._moving(partition, k, move),))
+
+    def _moving(self, partition: Partition, k: int, move: Move) -> "_MovingTerm":
+        """Return term k, split into what the like terms predict and what moves."""
+        own = standardised(self.terms[move.between].matrix())
+        others = [self.terms[j] for j in move.adjusted_for]
         columns = [self._within_strata(standardised(term.matrix())) for term in others]
         predictors = basis(np.hstack([own[:, :0], *columns]))
         moving = self._within_strata(own)
         moving -= predictors @ (predictors.T @ moving)
-        term = _MovingTerm(partition, k, self.codes, own - moving, moving)
-        return relabellings.run(_MovingTerm.batch, (term,))
+        return _MovingTerm(partition, k, self.codes, (own - moving, moving), move.within)
 
     def _within_strata(self, columns: Floats) -> Floats:
         """Return the columns less the means of their strata."""
@@ -77,30 +111,58 @@ class Subjects:
 
 
 class _MovingTerm(runtime.Resident):
-    """Term k as two parts by subject: one that stays, and one that moves."""
+    """Term k as two parts by subject, one that stays and one that moves, times any `within`."""
 
     def __init__(
-        self, partition: Partition, k: int, codes: Rows, staying: Floats, moving: Floats
+        self,
+        partition: Partition,
+        k: int,
+        codes: Rows,
+        parts: tuple[Floats, Floats],
+        within: Floats | None,
     ) -> None:
         self.form, self.sums, self.k = partition.form, partition.sums, k
-        self.codes, self.staying, self.moving = codes, staying, moving
+        self.codes, self.within = codes, within
+        self.staying, self.moving = parts
         rest = partition.design_basis @ basis(np.eye(partition.rank), partition.bases[k])
         self.rest = np.column_stack([np.full(len(codes), len(codes) ** -0.5), rest])
 
+    def df_in_place(self) -> int:
+        """Return the degrees of freedom that the parts have if no subject moves."""
+        return int(self._bases(np.arange(len(self.moving))[None]).any(axis=2).sum())
+
     def batch(self, permutations: Array) -> Floats:
         """Return the term's F under some permutations."""
-        spans = runtime.spans(len(permutations), COLUMNS_AT_ONCE / self.moving.shape[1])
+        spans = runtime.spans(len(permutations), COLUMNS_AT_ONCE / self.sums.df[self.k])
         return np.concatenate([self._permuted_f(permutations[some]) for some in spans])
 
     def _permuted_f(self, permutations: Array) -> Floats:
         """Return the term's F under as many permutations as one product takes."""
-        bases = [
-            basis((self.staying + self.moving[to])[self.codes], self.rest) for to in permutations
-        ]
-        df = np.array([own.shape[1] for own in bases])
-        if not df.any():  # the term has become a copy of others
-            return np.full(len(df), np.nan)
-        squares = self.form.quadratic(np.ascontiguousarray(np.hstack(bases))) / 2
-        explained = np.array([own.sum() for own in np.split(squares, np.cumsum(df)[:-1])])
+        bases = self._bases(permutations)
+        squares = self.form.quadratic(np.ascontiguousarray(bases.reshape(-1, len(self.codes)).T))
+        explained = squares.reshape(len(bases), -1).sum(axis=1) / 2
         residual = self.sums.residual + self.sums.explained[self.k] - explained
-        return self.sums._replace(df=df).f_of(explained, residual)
+        # Where the term has become a copy of others it has no degrees of freedom, and no F.
+        return self.sums._replace(df=bases.any(axis=2).sum(axis=1)).f_of(explained, residual)
+
+    def _bases(self, permutations: Array) -> Floats:
+        """Return, by permutation, orthonormal vectors that span what the term adds, and zeros."""
+        values = (self.staying + self.moving[permutations]).mT.take(self.codes, axis=2)
+        own = self._added(values)
+        if self.within is None:
+            return own
+        products = (values[:, :, None] * self.within.T).reshape(len(values), -1, len(self.codes))
+        products *= np.sqrt(len(self.moving))  # to about unit length
+        # As observed, the interaction is adjusted for the term that it is made from.
+        return self._added(products - products @ own.mT @ own)
+
+    def _added(self, vectors: Floats) -> Floats:
+        """Return what each stack of vectors adds to the rest of the design, made orthonormal."""
+        flat = vectors.reshape(-1, len(self.codes))
+        added: Floats = (flat - flat @ self.rest @ self.rest.T).reshape(vectors.shape)
+        for one in range(added.shape[1]):  # Gram-Schmidt, on all the permutations at once
+            vector = added[:, one : one + 1]
+            length = np.linalg.norm(vector, axis=2, keepdims=True)
+            vector /= np.where(length > 1e-9, length, np.inf)
+            added[:, one + 1 :] -= added[:, one + 1 :] @ vector.mT * vector
+        return added
