@@ -65,6 +65,7 @@ ERRORS = [
     ("report loans.csv --model other.joblib", "'incomes', which is not there. Did you mean 'inc"),
     ("report loans.csv --model unnamed.joblib", "takes 2 columns"),
     ("report worded.csv --model other.joblib", "not numbers here: 'incomes'"),
+    ("report loans.csv --model -", "'-' does not exist"),
     ("report loans.csv --model dict.pkl", "not a tree model"),
     *(
         (f"report loans.csv --model junk.{end}", "is not a")

@@ -36,7 +36,7 @@ def test_no_row_is_lost_padded_or_cut_unnoticed(path, rows, end, quoting, is_end
         lines.append(line.getvalue()[:-1])
     path.write_bytes((end.join(lines) + end * is_ended).encode())
     rows = [*rows, list("uvw")]
-    file = PlainFile(path, Dialect(",", None, pads_quotes=False), 3)
+    file = PlainFile(path, Dialect(",", None, skips_spaces=False), 3)
 
     misfits = {at: row for at, row in enumerate(rows) if len(row) != 3}
     with patch.object(dialect, "_BYTES_PER_PIECE", size):
@@ -53,5 +53,5 @@ def test_no_row_is_lost_padded_or_cut_unnoticed(path, rows, end, quoting, is_end
 
 def test_marks_for_inches_hide_no_short_row(path):
     path.write_text('x,y,z\n1,2" nail,3\n4,5\n6,7" nail,8\n')
-    file = PlainFile(path, Dialect(",", None, pads_quotes=False), 3)
+    file = PlainFile(path, Dialect(",", None, skips_spaces=False), 3)
     assert file.odd_rows(np.zeros(3, bool), file.landmarks()).index.tolist() == [1]

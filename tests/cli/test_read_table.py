@@ -228,6 +228,11 @@ def test_doubt_stops_the_reading(read, content, message):
         ('"a" "b"\n"1" "x" 1,5\n"2" "y" 2,5\n"3" "y" 4\n', {}, [1.5, 2.5, 4]),
         ('a,b\n1,"C:\\"\n2,"D:\\x, y"\n', {}, ["C:\\", "D:\\x, y"]),
         ('a,b\n1,5" nail\n2,6" nail\n', {}, ['5" nail', '6" nail']),
+        ("  a      b\n  1   10.5\n 20    2.5 \n300      4\n", {}, [10.5, 2.5, 4]),
+        ("   a    b\n0  x 10.5\n1 yy    3\n2  z    4\n", {}, [10.5, 3, 4]),
+        ('"a" "b" "c"\n"x" 1 "u"\n 2 "v"\n"z" 4 "u"\n', {}, [1, 2, 4]),
+        ('"a" "c" "b"\n"x" 1 "u"\n"y"  "v"\n"z" 4 "u"\n', {}, ["u", "v", "u"]),
+        ("a b c\nx 1 \n 2 u\nz 4 \n", {}, [1, 2, 4]),
         ("# a b\n1.0e+00 2.5e+00\n3.0e+00 4.0e+00\n", {}, [2.5, 4]),
         ("a,b\nx,y\na,b\nx,z\n", {"skip_rows": 0}, ["y", "b", "z"]),
         (column("1/31/2024 3:05 PM"), {}, [pd.Timestamp("2024-01-31 15:05")]),
@@ -374,6 +379,12 @@ def test_a_first_gap_far_down_is_missing(read, gap, below):
     frame = read(f"{LONG}{gap},1.5,a\n\n7,{gap},b\n{below}").frame
     assert_frame_equal(frame.iloc[:-2], read(LONG).frame)
     assert frame.iloc[-2:].fillna(-1).to_numpy().tolist() == [[-1, 1.5, "a"], [7, -1, "b"]]
+
+
+@pytest.mark.parametrize("line", ["9  a", "9      a  "])
+def test_an_empty_cell_far_down_in_aligned_columns_shifts_nothing(read, line):
+    with pytest.raises(ValueError, match=r"row 1,500 .*has 2 of 3"):
+        read(edit(LONG, ",", " ", "id", "  id") + f"{line}\n10 2 b\n")
 
 
 def test_long_files_may_be_joined(read):

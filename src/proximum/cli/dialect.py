@@ -30,12 +30,17 @@ class Dialect(NamedTuple):
 
     delimiter: str
     escape: str | None  # of a quote in quotes, unless that is doubled
-    pads_quotes: bool
+    skips_spaces: bool  # at the start of a cell
 
     @property
     def separator(self) -> str:
         """The delimiter in a plain file. The readers take only one of a single byte."""
         return self.delimiter if len(self.delimiter.encode()) == 1 else "\x1f"
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether any run of spaces parts two cells."""
+        return self.skips_spaces and self.delimiter == " "
 
     def plain(self, text: str) -> str:
         """The text as a plain file holds it."""
@@ -44,7 +49,9 @@ class Dialect(NamedTuple):
     def rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
         """The cells of each row in the lines of a plain file."""
         csv.field_size_limit(2**31 - 1)
-        options: dict[str, Any] = {"escapechar": self.escape, "skipinitialspace": self.pads_quotes}
+        options: dict[str, Any] = {"escapechar": self.escape, "skipinitialspace": self.skips_spaces}
+        if self.is_aligned:  # spaces at the end would make up for a cell that is lacking
+            lines = (line.rstrip(" \n") + "\n" for line in lines)
         return csv.reader(lines, delimiter=self.separator, **options)
 
     def grid(self, text: str) -> pd.DataFrame:
@@ -75,7 +82,16 @@ def dialect_of(head: str, delimiter: str | None, scratch: Path) -> Dialect:
     # write.table's again, which the sniffer does not try
     found = [mark for mark in _DELIMITERS if mark in bare and not bare.startswith('" "')] or [" "]
     delimiter = delimiter or (found[0] if len(found) == 1 else _sniffed(bare, scratch))
-    return Dialect(delimiter, "\\" if has_escapes else None, f'{delimiter} "' in bare)
+    skips_spaces = _is_aligned(bare) if delimiter == " " else f'{delimiter} "' in bare
+    return Dialect(delimiter, "\\" if has_escapes else None, skips_spaces)
+
+
+def _is_aligned(text: str) -> bool:
+    """Whether runs of spaces part the cells. Else each further space is an empty cell."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    header, *rows = (len(line.split()) for line in lines)
+    is_even = len(set(rows)) == 1 and header <= rows[0]
+    return is_even and len({line.count(" ") for line in lines}) > 1
 
 
 def _sniffed(text: str, scratch: Path) -> str:
@@ -115,7 +131,7 @@ class PlainFile(NamedTuple):
         options = {
             "sep": self.dialect.separator,
             "escapechar": self.dialect.escape,
-            "skipinitialspace": self.dialect.pads_quotes,
+            "skipinitialspace": self.dialect.skips_spaces,
             "compression": None,
             "header": 0,
             "names": range(self.width),
@@ -139,6 +155,8 @@ class PlainFile(NamedTuple):
 
         It looks only at quotes, delimiters and line feeds. The names are row -1.
         """
+        if self.dialect.is_aligned:
+            return {-1: 0}
         separator = self.dialect.separator.encode()
         others = bytes(set(range(256)) - set(b'"\n' + separator))
         row = separator * (self.width - 1) + b"\n"
