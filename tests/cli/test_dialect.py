@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from proximum.cli import dialect
@@ -51,7 +51,14 @@ def test_no_row_is_lost_padded_or_cut_unnoticed(path, rows, end, quoting, is_end
     assert columns == [[[*row, "", "", ""][at] for at in chosen] for row in rows]
 
 
-def test_marks_for_inches_hide_no_short_row(path):
-    path.write_text('x,y,z\n1,2" nail,3\n4,5\n6,7" nail,8\n')
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from(["a", ",", ",", '"', "\n", "\r", "1,2,3\n"])), st.integers(1, 40))
+def test_stray_quotes_hide_no_uneven_row(path, parts, size):
+    path.write_bytes(f"x,y,z\n{''.join(parts)}\n".encode())
+    _, *rows, last = csv.reader(io.StringIO(path.read_text() + "\n"))
+    assume(not last)  # no quote stays open
     file = PlainFile(path, Dialect(",", None, skips_spaces=False), 3)
-    assert file.odd_rows(np.zeros(3, bool), file.landmarks()).index.tolist() == [1]
+    with patch.object(dialect, "_BYTES_PER_PIECE", size):
+        odd = file.odd_rows(np.zeros(len(rows), bool), file.landmarks())
+    assert odd.index.tolist() == [at for at, row in enumerate(rows) if len(row) != 3]
+    assert len(file.columns([0, 1, 2], {}, None)) == len(rows)

@@ -88,6 +88,7 @@ SAME = {
     "byte-order mark": ("\ufeff" + CLEAN, {}),
     "mixed line ends": (CLEAN.replace("\n", "\r\n", 2).replace("false\n", "false\r"), {}),
     "padding of zero bytes": (edit(CLEAN, "Zürich", "Zürich\0\0"), {}),
+    "zero bytes at the end": (CLEAN + "\0" * 30, {}),
     "padding": (edit(CLEAN, ",", " , "), {}),
     "empty rows and columns": (edit(CLEAN, "\n", ",\n", "012", "\n,,,,,\n  \n012"), {}),
     "title": ("Loans,,,,\n,,,,\n" + CLEAN, {}),
@@ -336,6 +337,13 @@ def test_a_packed_file_is_read_whole_or_not_at_all(read, suffix):
         read(packed[: -len(packed) // 10], f"t.csv.{suffix}")
 
 
+def test_a_zip_with_a_password_is_refused(read):
+    packed = bytearray(zipped(CLEAN))
+    packed[packed.index(b"PK\1\2") + 8] |= 1  # the flag for encryption, in the directory
+    with pytest.raises(ValueError, match=r"encrypted.*Unpack it"):
+        read(bytes(packed), "t.zip")
+
+
 def test_a_dash_is_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
     table = read_table(Path("-"), Spelling())
@@ -355,7 +363,8 @@ LONG = "id,x,kind\n" + "".join(f"{n},{n}.25,{'ab'[n % 2]}\n" for n in range(1, 1
         ("9,1,a,b", "Column 4 has no name.*'9', '1', 'a', 'b'"),
         ("9,1,a,,b", "Column 5 has no name"),
         ("9,1,a,b\n9,1", "Column 4 has no name"),
-        ("\0" * 99, "row 1,500 .*has 1 of 3"),
+        pytest.param("\n9,1,a" + "\0" * 5000, "zero bytes", id="a lost block"),
+        ('9,1,pipe 2", 3" long', "Column 4 has no name"),
         ('9,1,"a', "could not be split"),
         ('"9,1,a', "could not be split"),
     ],
@@ -388,7 +397,7 @@ def test_an_empty_cell_far_down_in_aligned_columns_shifts_nothing(read, line):
 
 
 def test_long_files_may_be_joined(read):
-    table = read(LONG + LONG)
+    table = read(f"\ufeff{LONG}" * 2)
     assert_frame_equal(table.frame, read(LONG + LONG.partition("\n")[2]).frame)
     assert table.notes == ["Skipped 1 of the rows, where the header is repeated."]
 
@@ -414,6 +423,7 @@ def test_a_long_file_may_end_in_totals_and_remarks(read):
     table = read(f"{LONG}  \n,,\nTotal,1124624.75,\nSource: the bank\n")
     assert_frame_equal(table.frame, read(LONG).frame)
     assert "'Total', 'Source: the bank'" in table.notes[0]
+    assert_frame_equal(read(f"{LONG}Total,5,a\n" + ",,\n" * 30).frame, table.frame)
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.xlsx"])

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,8 +28,7 @@ from proximum.cli.terminal import CommandRefusal
 
 _BYTES_PER_NUMBER = 25  # that is never held as text
 _BYTES_PER_CHARACTER = 4  # of text, which is held several times
-_FEWEST_LINES, _MOST_LINES = 30, 300  # that are read first
-_SHORT = 1_000  # lines of a file that is read whole at once
+_FEWEST_LINES, _MOST_LINES = 30, 1_000  # that are read first
 _GAPS = ("NA", "N/A", "NaN", "nan", "NULL", "null")  # as programs write them
 _PLAIN = {
     None: re.compile("-?(0|[1-9][0-9]{0,14})"),
@@ -124,7 +123,7 @@ def _head(pieces: Iterator[str], n_skipped: int, most: int) -> tuple[str, str]:
     if more == "\n":  # which the last line lacked
         text, more = text + more, next(pieces, "")
     lines = text.split("\n")[n_skipped:]
-    if len(lines) < 2 or (len(lines) <= _SHORT and not more):
+    if len(lines) < 2 or (len(lines) <= _MOST_LINES and not more):
         return "\n".join(lines), more
     are_closed = np.cumsum([line.count('"') for line in lines[:-1][:_MOST_LINES]]) % 2 == 0
     # A quote that stays open for so many lines is a mark such as that for inches.
@@ -141,12 +140,11 @@ def _usual_gaps(text: str, delimiter: str) -> list[str]:
 
 def _gaps_if_plain(top: pd.Series, mark: str | None) -> list[str] | None:
     """The texts for missing among the first cells of a column, if the rest are plain numbers."""
-    distinct = top.dropna().unique()
-    gaps = [cell for cell in distinct if cell.strip().lower() in column_types.NO_VALUE]
-    values = [cell for cell in distinct if cell and cell not in gaps]
-    has_mark = mark is not None and mark in "".join(values)
-    plain = _PLAIN[mark if has_mark else None]
-    return gaps if values and all(map(plain.fullmatch, values)) else None
+    distinct = set(top.tolist()) - {None, ""}
+    has_mark = mark is not None and any(mark in cell and cell[-1].isdigit() for cell in distinct)
+    gaps = sorted(filterfalse(_PLAIN[mark if has_mark else None].fullmatch, distinct))
+    are_gaps = all(cell.strip().lower() in column_types.NO_VALUE for cell in gaps)
+    return gaps if are_gaps and len(gaps) < len(distinct) else None
 
 
 def _as_numbers(column: pd.Series, gaps: list[str], mark: str | None) -> pd.Series:
@@ -156,7 +154,7 @@ def _as_numbers(column: pd.Series, gaps: list[str], mark: str | None) -> pd.Seri
     values = column.mask(column.isin(["", *gaps]))
     if not values.dropna().str.fullmatch(_PLAIN[mark].pattern).all():
         return column
-    return pd.to_numeric(values.str.replace(",", "."))
+    return pd.to_numeric(values.str.replace(",", "."), errors="coerce")  # a huge one is a float
 
 
 def _starts_with_words(top: pd.Series) -> bool:

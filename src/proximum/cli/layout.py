@@ -19,7 +19,7 @@ TOP_ROWS = 200  # that are searched for the header, and show what the columns ho
 _MOST_CLOSING = 20  # last rows that are searched for totals
 _LOWER_HEADER = "give --skip-rows N if the header is lower down."
 _TOTAL = re.compile(r"((grand|overall) )?total[es]?\W*", re.I)
-_REMARK = re.compile(r"[#(*].*|[^\w\0]+|.*[^\W\d][:.,]? .*", re.S)
+_REMARK = re.compile(r"[#(*].*|\W+|.*[^\W\d][:.,]? .*", re.S)
 _NOTE = re.compile(r"[#*].*|[^\W\d][\w ]*:( .*)?", re.S)  # which no row that was cut resembles
 _RULE = re.compile(r"[-=:+]{3,}")
 _PERIOD = re.compile(r"(19|20)\d\d([-/].*)?|\d\d?[-/.]\d\d?[-/.]\d+")
@@ -35,7 +35,9 @@ class Layout(NamedTuple):
 
 def filled(grid: pd.DataFrame) -> pd.DataFrame:
     """Which cells hold more than padding."""
-    is_filled = np.frompyfunc(lambda cell: not isinstance(cell, str) or bool(cell.strip()), 1, 1)
+    is_filled = np.frompyfunc(
+        lambda cell: not isinstance(cell, str) or bool(cell.strip("\0").strip()), 1, 1
+    )
     return grid.notna() & is_filled(grid.to_numpy(object)).astype(bool)
 
 
@@ -185,7 +187,7 @@ def without_repeated_header(frame: pd.DataFrame, notes: list[str]) -> pd.DataFra
         return frame
     repeats = frame
     for name in named:
-        repeats = repeats[repeats[name] == name]
+        repeats = repeats[repeats[name].isin([name, f"\ufeff{name}", f'\ufeff"{name}"'])]
     if repeats.empty:
         return frame
     notes.append(f"Skipped {len(repeats):,} of the rows, where the header is repeated.")
@@ -201,10 +203,12 @@ def may_be_no_data(columns: pd.DataFrame, named: list[int]) -> Mask:
             suspects = ~_has_text(columns[at])
         elif suspects.any():
             suspects[suspects] = ~_has_text(columns[at][suspects])
+    last = np.flatnonzero(~suspects)[-_MOST_CLOSING:]
+    suspects[last] = [
+        bool(_TOTAL.fullmatch(as_text(cell))) for cell in columns[named[0]].iloc[last]
+    ]
     for at in set(others) - set(named):
         suspects |= _has_text(columns[at])
-    last = columns[named[0]].tail(_MOST_CLOSING)
-    suspects[len(columns) - len(last) :] |= [bool(_TOTAL.fullmatch(as_text(cell))) for cell in last]
     return suspects
 
 

@@ -85,7 +85,13 @@ def _only_member(path: Path) -> Iterator[Any]:
             raise CommandRefusal(
                 f"{path} holds {listed(names) or 'no file'}.", "Unpack it and name the table."
             )
-        with archive.open(names[0]) as member:
+        try:
+            member = archive.open(names[0])
+        except RuntimeError as error:  # a password, or a method of packing that Python lacks
+            raise CommandRefusal(
+                f"{path} could not be read: {reason_of(error)}", "Unpack it and name the table."
+            ) from None
+        with member:
             yield member
 
 
