@@ -194,7 +194,7 @@ def repeated_measures(run, rng, terms, tested, *, with_subjects=True):
     return proximum.permanova(prox, terms, data, subjects=subjects, rng=rng).table.pvalue[tested]
 
 
-def own_trends(run, rng, sizes, effect=0.0, argument="subjects"):
+def own_trends(run, rng, sizes, effect=0.0, argument="subjects", course="visit"):
     """Subjects that each drift in their own way, from places that follow their arm."""
     arm = random_groups(rng, sizes)
     visits = rng.integers(3, 7, len(arm))
@@ -204,7 +204,7 @@ def own_trends(run, rng, sizes, effect=0.0, argument="subjects"):
     points = start[subject] + (1 + drift[subject]) * visit[:, None] / 2
     prox = proximum.from_dissimilarity(pdist(points + rng.normal(size=points.shape)))
     data = {"arm": arm[subject].astype(str), "visit": visit}
-    result = proximum.permanova(prox, "~ arm * visit", data, rng=rng, **{argument: subject})
+    result = proximum.permanova(prox, f"~ arm * ({course})", data, rng=rng, **{argument: subject})
     return result.table.pvalue["arm:visit"]
 
 
@@ -241,6 +241,14 @@ def equal_spread_in_strata(run, rng):
     groups = np.where(rng.random(ROWS) < 0.6, run.site, rng.integers(3, size=ROWS))
     prox = proximum.from_dissimilarity(pdist(run.unrelated[0].X * (1 + run.site[:, None])))
     return proximum.permdisp(prox, groups, strata=run.site, rng=rng).pvalue
+
+
+def strata_far_apart(run, rng):
+    """Two sites lie far apart, and one group is mostly at the first."""
+    site, groups = np.arange(80) >= 40, np.repeat([0, 1, 0, 1], [20, 20, 4, 36])
+    points = rng.normal(size=(80, COLUMNS)) + 4 * site[:, None]
+    prox = proximum.from_dissimilarity(pdist(points))
+    return proximum.permdisp(prox, groups, strata=site, rng=rng).pvalue
 
 
 def unadjusted_spread(run, rng, study, sizes):
@@ -340,6 +348,9 @@ SCENARIOS = {
     "subjects-interaction": subjects("~ arm * visit", "arm:visit"),
     "subjects-interaction-factor": subjects("~ arm * C(visit)", "arm:C(visit)"),
     "subjects-trends": Scenario(partial(own_trends, sizes=[6, 9, 15])),
+    "subjects-trends-curved": Scenario(
+        partial(own_trends, sizes=[6, 9, 15], course="visit + I(visit**2)")
+    ),
     "subjects-trends-power": Scenario(partial(own_trends, sizes=[15, 15], effect=1.0), None),
     "pairwise-one": Scenario(partial(pairs_of_groups, column="pvalue_raw", pairs=slice(1))),
     "pairwise-family": Scenario(partial(pairs_of_groups, column="pvalue"), AT_MOST_LEVEL),
@@ -355,6 +366,7 @@ SCENARIOS = {
     "permdisp-full-leaves-rare": spread(on_full_leaves, [6, 114], AT_MOST_LEVEL),
     "permdisp-skewed-mean": spread(partial(on_points, draw="exponential"), EQUAL, centre="mean"),
     "permdisp-strata": Scenario(equal_spread_in_strata),
+    "permdisp-strata-apart": Scenario(strata_far_apart),
     "permdisp-power": spread(partial(on_points, scale=1.5), UNEQUAL, POWER),
     **by_model("outcome-inbag", AT_MOST_LEVEL),
     **by_model("outcome-mixed", AT_MOST_LEVEL, rows=MIXED),

@@ -177,11 +177,32 @@ def test_strata_take_away_the_spread_that_they_explain():
     assert within.pvalue > 0.05
 
 
+@pytest.mark.parametrize("centre", ["median", "mean"])
+def test_the_places_of_the_strata_are_no_spread(centre):
+    site, groups = np.arange(82) >= 40, np.repeat([0, 1, 0, 1, 2], [20, 20, 4, 36, 2])
+    groups[0] = 2
+    X = np.random.default_rng(0).normal(size=(82, 5))
+    near, far = (
+        permdisp(points(X + gap * site[:, None]), groups, centre=centre, strata=site, rng=0)
+        for gap in (0, 9)
+    )
+    assert far.distances.mean() > 2 * near.distances.mean()
+    assert_allclose(far.adjusted_statistic, near.adjusted_statistic, rtol=1e-6)
+    assert far.pvalue == near.pvalue
+    assert "leave out 3 rows" in " ".join(repr(far).split())
+
+
+def test_matched_rows_keep_the_centres_of_their_groups():
+    prox, groups = case("inbag")[0], np.arange(N) % 2
+    plain, matched = (permdisp(prox, groups, strata=s) for s in (None, np.arange(N) // 2))
+    assert matched.table.equals(plain.table)
+
+
 def test_groups_of_one_or_two_rows_are_left_out_of_the_test():
     prox, groups = case("inbag")[0], np.r_[["x", "y", "y"], GROUPS[3:]]
     options = {"n_perm": 19, "rng": 0}
-    result = permdisp(prox, groups, strata=np.arange(N) % 2, **options)
-    rest = permdisp(prox.subset(slice(3, None)), groups[3:], strata=np.arange(3, N) % 2, **options)
+    result = permdisp(prox, groups, strata=np.arange(N) % 10, **options)
+    rest = permdisp(prox.subset(slice(3, None)), groups[3:], strata=np.arange(3, N) % 10, **options)
     assert_allclose(result.null_distribution, rest.null_distribution)
     assert_allclose(result.adjusted_statistic, rest.adjusted_statistic)
     assert result.table["spread"].isna().tolist() == [False] * 3 + [True] * 2

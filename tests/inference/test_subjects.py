@@ -126,13 +126,37 @@ def test_the_null_of_an_interaction_equals_hat_matrices(seed, by):
     ("formula", "moved"),
     [
         ("~ arm * age * visit", "'arm:visit', 'age:visit', 'arm:age:visit'."),
-        ("~ arm + arm:visit", "subjects: 'arm'."),
-        ("~ arm * C(age > 40) + visit + arm:C(age > 40):visit", "'arm:C(age > 40)'."),
+        ("~ subject + arm * visit", "subjects: 'arm:visit'."),
+        ("~ subject * visit", "p-values 5 permutations within subjects"),
+        ("~ visit + arm:visit", "Write it as 'arm * visit'."),
+        ("~ arm + arm:visit", "Write it as 'arm * visit'."),
+        ("~ arm * C(age > 40) + visit + arm:C(age > 40):visit", "only beside its lower terms"),
     ],
 )
 def test_an_interaction_moves_whole_only_beside_its_lower_terms(formula, moved):
     result = permanova(case("inbag")[0], formula, DATA, subjects=SUBJECT, n_perm=5)
     assert moved in " ".join(repr(result).split())
+
+
+@pytest.mark.parametrize(
+    ("formula", "tested"),
+    [("~ arm * (visit + I(visit**2))", "arm:visit"), ("~ arm * visit * odd", "arm:visit:odd")],
+)
+def test_an_interaction_is_adjusted_for_the_other_products_of_the_arms_as_dealt(formula, tested):
+    subject, visit = np.divmod(np.arange(N), 5)
+    prox, data = case("inbag")[0], {"visit": visit, "odd": visit % 2 == 1}
+    splits = [np.isin(subject, some) for some in combinations(range(6), 3)]
+    tables = [permanova(prox, formula, data | {"arm": arm}, n_perm=0).table for arm in splits]
+    explained = np.array([table["sum_sq"][tested] for table in tables])
+    result = permanova(prox, formula, data | {"arm": splits[0]}, subjects=subject)
+    left = result.table["sum_sq"][[tested, "Residual"]].sum() - explained
+    expected = explained / left * result.table["df"]["Residual"]
+    assert_allclose(np.sort(result.null_distribution[tested]), np.sort(expected))
+
+
+def test_strata_that_hold_the_arms_still_hold_their_interaction_too():
+    result = permanova(case("inbag")[0], "~ arm * visit", DATA, subjects=SUBJECT, strata=DATA.arm)
+    assert result.table["pvalue"][:3].isna().tolist() == [True, False, True]
 
 
 def test_trends_of_the_subjects_own_are_no_interaction():

@@ -26,6 +26,7 @@ class Term(NamedTuple):
     columns: Floats
     sources: dict[str, pd.Series]  # the columns of the data that it is made from
     is_coded: bool = False  # `columns` is one column that numbers the levels of a factor
+    factor_sources: tuple[frozenset[str], ...] = ()  # those that each factor of a formula reads
 
     def matrix(self) -> Floats:
         """Return the term's columns in the design, with indicators for a factor."""
@@ -172,7 +173,8 @@ def _from_formula(text: str, data: pd.DataFrame) -> list[Term]:
                 "Change it, or leave those rows out with subset().",
             )
         sources = {column: used[column] for column in used if _reads(term.factors, column)}
-        found.append(Term(name, frozenset(factors), own, sources))
+        by_factor = tuple(frozenset(c for c in sources if _reads([f], c)) for f in term.factors)
+        found.append(Term(name, frozenset(factors), own, sources, factor_sources=by_factor))
     if not found:
         raise ValueRefusal(f"The formula {text!r} has no term.", "Name a column, as in '~ a + b'.")
     return found

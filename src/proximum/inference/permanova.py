@@ -94,8 +94,8 @@ def permanova(
         Permute only within these groups.
     subjects : array_like of shape (n,), optional
         For repeated measures, the subject of each row. A term that is constant within subjects is
-        tested by moving whole subjects [3]_, as are its interactions. Any other is tested by moving
-        rows within them.
+        tested by moving whole subjects [3]_, as are its interactions, which need their lower terms
+        in the formula. Any other term is tested by moving rows within them.
     rng : int or numpy.random.Generator, optional
         Source of the relabellings. Pass a seed to repeat a result.
     n_jobs : int, optional
@@ -166,7 +166,7 @@ def permanova(
     for name, why in circular.items():
         tests[name] = TermTest(reason=tests[name].reason or why)
     drawn = {name: test for name, test in tests.items() if len(test.null)}
-    notes = [test.reason for test in tests.values() if test.reason]
+    notes = list(dict.fromkeys(test.reason for test in tests.values() if test.reason))
     if moved := [repr(name) for name, test in drawn.items() if test.moves_subjects]:
         notes.insert(0, f"Tested by moving whole subjects: {', '.join(moved)}.")
     if n_perm:

@@ -1,6 +1,7 @@
 """Each term's F and its null: which permutations test it, and by which route."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from proximum.inference.permanova_by_pairs import by_pairs, is_cheaper_by_pairs
 from proximum.inference.permanova_sums import Partition, SumsOfSquares
 from proximum.inference.permutations import Relabellings, pvalue
 from proximum.inference.strata import held_still
-from proximum.inference.whole_subjects import Subjects
+from proximum.inference.whole_subjects import Move, Subjects
 from proximum.runtime.refusals import ValueRefusal
 from proximum.types import Floats, Rows, Seed
 
@@ -49,7 +50,8 @@ def sums_and_nulls(
         of_rows = Relabellings(n, n_perm, rng, blocks, classes)
     else:
         blocks, of_rows = None, Relabellings(n, 0, rng)
-    untestable = (subjects.without_replicates() if subjects else {}) | held_still(design, strata)
+    still = held_still(design, strata)
+    untestable = (subjects.without_replicates() if subjects else {}) | still
     _require_a_testable_term(untestable, design)
 
     of_subjects = {}
@@ -62,7 +64,8 @@ def sums_and_nulls(
         _require_a_testable_term(untestable, design)
         sums, null = partition.sums, partition.null(of_rows)
         if subjects:
-            of_subjects = _moving_subjects(subjects, partition, untestable, n_perm, rng)
+            draws = cache(partial(subjects.relabellings, n_perm, rng))
+            of_subjects = _moving_subjects(subjects, partition, untestable, still, draws)
     return sums, [
         TermTest(reason=str(untestable[term.name]))
         if term.name in untestable
@@ -72,21 +75,24 @@ def sums_and_nulls(
 
 
 def _moving_subjects(
-    subjects: Subjects, partition: Partition, untestable: Collection[str], n_perm: int, rng: Seed
+    subjects: Subjects,
+    partition: Partition,
+    untestable: Collection[str],
+    still: Mapping[str, ValueRefusal],
+    draws: Callable[[], Relabellings],
 ) -> dict[int, TermTest]:
-    """Return the test of each term that moves with whole subjects, by its place in the design."""
-    design, moves = subjects.design, {}
+    """Return the test of each term that rows cannot test, by its place in the design."""
+    design, tests = subjects.design, {}
     for k, term in enumerate(design):
         move = None if term.name in untestable else subjects.move(partition, k)
-        if move and design[move.between].name not in untestable:
-            moves[k] = move
-    if not moves:
-        return {}
-    draws = subjects.relabellings(n_perm, rng)
-    return {
-        k: TermTest(subjects.null(partition, k, move, draws), draws.exact, moves_subjects=True)
-        for k, move in moves.items()
-    }
+        if isinstance(move, Move) and design[move.between].name in still:
+            move = still[design[move.between].name]
+        if isinstance(move, Move):
+            null = subjects.null(partition, k, move, draws())
+            tests[k] = TermTest(null, draws().exact, moves_subjects=True)
+        elif move:
+            tests[k] = TermTest(reason=str(move))
+    return tests
 
 
 def _aliased(design: list[Term], df: Rows) -> dict[str, ValueRefusal]:

@@ -12,10 +12,10 @@ from proximum.inference.centres import pulls_on_means, squares_to_centres
 from proximum.inference.circularity import circular_terms, unchecked_note
 from proximum.inference.formula import factor_of
 from proximum.inference.permutations import Relabellings, describe_draws, pvalue
-from proximum.inference.spread_test import FEWEST_ROWS, OneWay, pair_noise, size_adjusted
+from proximum.inference.spread_test import FEWEST_ROWS, OneWay, cells_of, pair_noise, size_adjusted
 from proximum.inference.strata import block_codes, blocks_among, held_still
 from proximum.runtime.refusals import ValueRefusal
-from proximum.types import ByRow, Centre, Floats, ProximityLike, Seed
+from proximum.types import ByRow, Centre, Floats, ProximityLike, Rows, Seed
 
 _GROUPS_SHOWN = 20
 
@@ -95,7 +95,8 @@ def permdisp(
     n_perm : int, default 999
         Permutations to draw.
     strata : array_like of shape (n,), optional
-        Compare the groups only within these.
+        Compare the groups only within these. If they are large enough, the test takes each row's
+        distance to the centre of its group in its stratum.
     rng : int or numpy.random.Generator, optional
         Source of the permutations. Pass a seed to repeat a result.
     n_jobs : int, optional
@@ -149,28 +150,33 @@ def permdisp(
             "Give more rows, or merge groups.",
         )
     codes = block_codes(members)
-    tested = np.sort(np.concatenate(large))
-    tested_codes = np.unique_inverse(codes[tested]).inverse_indices
-    blocks = None if strata is None else blocks_among(matcher.groups(strata, "strata")[0], tested)
+    sites = None if strata is None else matcher.groups(strata, "strata")[0]
+    cells = cells_of(large, sites)
+    tested = np.sort(np.concatenate(cells))
+    blocks = blocks_among(sites, tested) if sites else None
     if still := held_still([term.of_rows(tested)], blocks):
         raise still[term.name]
 
     with runtime.threads(n_jobs), runtime.serial_blas():
         squares = squares_to_centres(prox, members, centre)
-        distances = np.sqrt(squares.clip(0))
-        adjusted = size_adjusted(distances[tested], tested_codes)
+        to_cells = squares if cells is large else squares_to_centres(prox, cells, centre)
+        sizes = _sizes_by_row(cells, len(prox))[tested]
+        adjusted = size_adjusted(np.sqrt(to_cells[tested].clip(0)), sizes)
         # The distances sum to their least at the median, so a small pull on that changes nothing.
-        pulls = pulls_on_means(prox, large, squares)[tested] if centre == "mean" else 0
-        analysis = OneWay(adjusted + pulls, tested_codes, blocks)
-        observed = analysis.f(*pair_noise(prox, large, adjusted, centre))
+        pulls = pulls_on_means(prox, cells, to_cells)[tested] if centre == "mean" else 0
+        analysis = OneWay(adjusted + pulls, np.unique_inverse(codes[tested])[1], blocks)
+        observed = analysis.f(pair_noise(prox, cells, adjusted, centre), sizes)
         circular = circular_terms(prox, [term]) if n_perm else {}
         n_perm = 0 if circular else n_perm
         null = analysis.null(Relabellings(len(tested), n_perm, rng, blocks))
 
+    distances = np.sqrt(squares.clip(0))
     rows = pd.DataFrame({"distance": pd.Series(distances), "spread": pd.Series(adjusted, tested)})
     table = rows.groupby(codes).mean().set_axis(levels)
     table.insert(0, "rows", np.bincount(codes))
     notes = [*circular.values(), *_cautions(len(members) - len(large), squares)]
+    if cells is not large:
+        notes.append(_note_on_cells(sum(map(len, large)) - len(tested)))
     return PermdispResult(
         statistic=OneWay(distances, codes).f(),
         adjusted_statistic=observed,
@@ -181,6 +187,25 @@ def permdisp(
         centre=centre,
         _notes=tuple(notes + (unchecked_note(prox) if n_perm else [])),
     )
+
+
+def _sizes_by_row(cells: list[Rows], n: int) -> Rows:
+    """Return the size of each row's cell, or 0."""
+    sizes = np.zeros(n, np.int64)
+    for rows in cells:
+        sizes[rows] = len(rows)
+    return sizes
+
+
+def _note_on_cells(n_left_out: int) -> str:
+    """Return what a reader should know of centres within strata."""
+    note = "For the test and `spread`, each group has a centre in each stratum."
+    if n_left_out:
+        note += (
+            f" They leave out {counted(n_left_out, 'row')} where a group has fewer than "
+            f"{FEWEST_ROWS} in a stratum."
+        )
+    return note
 
 
 def _cautions(n_small: int, squares: Floats) -> list[str]:

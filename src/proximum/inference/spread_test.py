@@ -6,6 +6,7 @@ effects outweigh all else. docs/methods.md has the argument.
 """
 
 import math
+from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -15,6 +16,7 @@ from proximum.core.proximity import Proximity
 from proximum.geometry import gower
 from proximum.inference.alignment import u_centred_square
 from proximum.inference.permutations import Relabellings
+from proximum.inference.strata import block_codes, blocks_among
 from proximum.types import Array, Centre, Floats, Rows
 
 FEWEST_ROWS = 3  # two rows are equally far from their centre, so they show no error
@@ -37,18 +39,20 @@ class OneWay(runtime.Resident):
         self.means = np.bincount(codes, self.residuals) / self.sizes
         self.within = float(np.square(self.residuals - self.means[codes]).sum())
 
-    def f(self, pair_noise: float = 0, most_noise: float = 0) -> float:
-        """Return F. Of a row's variance in a group of m, the noise over m − 1 counts by half.
+    def f(self, noises: tuple[float, float] = (0, 0), cell_sizes: Rows | None = None) -> float:
+        """Return F. For a row whose centre has m rows, the noise over m − 1 counts by half.
 
-        The noise is as much of the variance within the groups as lies between its two bounds.
+        The noise is as much of the variance within the groups as lies between the two `noises`.
         """
-        weights, n_groups = self.sizes.astype(np.float64), len(self.sizes)
-        if pair_noise and self.within > self.rounding:
-            noise = max(pair_noise, min(most_noise, self.within / n_groups))
-            of_rows = (self.within - n_groups * noise) / self.df[1]
+        weights = self.sizes.astype(np.float64)
+        if cell_sizes is not None and noises[0] and self.within > self.rounding:
+            n_centres = np.sum(1 / cell_sizes)
+            noise = max(noises[0], min(noises[1], self.within / n_centres))
+            of_rows = (self.within - n_centres * noise) / self.df[1]
+            of_pairs = np.bincount(self.codes, noise / (cell_sizes - 1)) / self.sizes
             # Training rows fill the leaves more evenly than independent ones, so it may be below 0.
             least = -_MOST_EVEN * noise / np.maximum(len(self.codes), 2 * self.sizes)
-            variances = np.maximum(of_rows, least) + noise / (2 * (self.sizes - 1))
+            variances = np.maximum(of_rows, least) + of_pairs / 2
             weights *= self.within / self.df[1] / variances
         between = weights @ np.square(self.means - np.average(self.means, weights=weights))
         return self._ratio(float(between), self.within)
@@ -73,9 +77,25 @@ class OneWay(runtime.Resident):
         return float(between / self.df[0] / (within / self.df[1]))
 
 
-def size_adjusted(distances: Floats, codes: Rows) -> Floats:
-    """Return distances whose mean does not shrink with the size of their group."""
-    sizes = np.bincount(codes)[codes]
+def cells_of(groups: list[Rows], strata: list[Rows] | None) -> list[Rows]:
+    """Return the sets of rows that get a centre: each group's rows in each stratum.
+
+    One centre for all strata would lie nearest to the stratum that a group has most of. Where the
+    strata are too small for centres of their own, none weighs so much, and the groups will do.
+    """
+    if not strata:
+        return groups
+    stratum = block_codes(strata)
+    cells = [rows[part] for rows in groups for part in blocks_among(strata, rows)]
+    cells = [rows for rows in cells if len(rows) >= FEWEST_ROWS]
+    n_groups = Counter(stratum[rows[0]] for rows in cells)
+    if max(n_groups.values(), default=0) < 2:
+        return groups
+    return cells if 2 * sum(map(len, cells)) >= sum(map(len, groups)) else groups
+
+
+def size_adjusted(distances: Floats, sizes: Rows) -> Floats:
+    """Return distances that do not shrink with the `sizes` of the sets that made their centres."""
     adjusted: Floats = distances * np.sqrt(sizes / (sizes - 1))
     return adjusted
 

@@ -8,9 +8,11 @@ Its interaction with a term that varies within subjects moves with it. Moving ro
 there: subjects with trends of their own would make the trends of their groups look different.
 """
 
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from proximum import runtime
 from proximum.inference.formula import Term, basis, distinct_rows, standardised
@@ -26,7 +28,8 @@ class Move(NamedTuple):
 
     between: int  # the place in the design of the term whose values are dealt out
     adjusted_for: list[int]  # those of the like terms that predict it
-    within: Floats | None = None  # the columns that it is multiplied by, in an interaction
+    within: int | None = None  # that of the term that it is multiplied by, in an interaction
+    beside: Sequence[int] = ()  # those of its other partners, whose products are adjusted for
 
 
 class Subjects:
@@ -53,8 +56,7 @@ class Subjects:
 
     def without_replicates(self) -> dict[str, ValueRefusal]:
         """Return why none of the terms can be tested, if together they fit every subject."""
-        columns = [standardised(term.matrix()) for term in self.terms.values()]
-        if not columns or basis(np.hstack(columns)).shape[1] < len(self.members) - 1:
+        if not self._fit_every_subject(self.terms.values()):
             return {}
         return {
             term.name: ValueRefusal(
@@ -70,23 +72,41 @@ class Subjects:
         classes = distinct_rows(list(self.terms.values()))
         return Relabellings(len(self.members), n_perm, rng, self.strata, classes)
 
-    def move(self, partition: Partition, k: int) -> Move | None:
-        """Return how term k moves with the subjects, or None if its rows must move."""
-        adjusted_for = partition.adjusted_for[k]
+    def move(self, partition: Partition, k: int) -> Move | ValueRefusal | None:
+        """Return how term k moves with the subjects, why it cannot, or None if its rows move."""
+        term, adjusted_for = self.design[k], partition.adjusted_for[k]
         between = [j for j in adjusted_for if j in self.terms]
         if k in self.terms:
             return Move(k, between)
+        if not any(self._are_constant(term, names) for names in term.factor_sources if names):
+            return None
         places = {self.design[j].factors: j for j in adjusted_for}
         for j in sorted(between, key=lambda j: -len(self.terms[j].factors)):
-            own, whole = self.terms[j].factors, self.design[k].factors
-            if own < whole and whole - own in places:
-                within = standardised(self.design[places[whole - own]].matrix())
-                alike = [i for i in between if self.terms[i].factors | (whole - own) in places]
-                move = Move(j, alike, within)
-                # Without its lower terms, an interaction stands for more than this product.
-                if self._moving(partition, k, move).df_in_place() == partition.sums.df[k]:
-                    return move
-        return None
+            own = self.terms[j].factors
+            if not (own < term.factors and term.factors - own in places):
+                continue
+            if self._fit_every_subject([self.terms[j]]):
+                return None  # the question is whether subjects have trends of their own
+            alike = [i for i in between if self.terms[i].factors | (term.factors - own) in places]
+            beside = [i for other, i in places.items() if not other & own and other | own in places]
+            move = Move(j, alike, places[term.factors - own], beside)
+            # Without its lower terms, an interaction stands for more than this product.
+            if self._moving(partition, k, move).df_in_place() == partition.sums.df[k]:
+                return move
+        return ValueRefusal(
+            f"{term.name!r} can be tested by moving whole subjects only beside its lower terms.",
+            f"Write it as {term.name.replace(':', ' * ')!r}.",
+        )
+
+    def _are_constant(self, term: Term, names: Collection[str]) -> bool:
+        """Return whether these columns of the data are constant within every subject."""
+        values = np.column_stack([pd.factorize(term.sources[name])[0] for name in names])
+        return is_constant_within(term._replace(columns=values), self.members)
+
+    def _fit_every_subject(self, terms: Iterable[Term]) -> bool:
+        """Return whether these terms between subjects leave no variation among them."""
+        columns = [standardised(term.matrix()) for term in terms]
+        return bool(columns) and basis(np.hstack(columns)).shape[1] >= len(self.members) - 1
 
     def null(self, partition: Partition, k: int, move: Move, relabellings: Relabellings) -> Floats:
         """Return the F of term k under each permutation of the subjects."""
@@ -100,7 +120,12 @@ class Subjects:
         predictors = basis(np.hstack([own[:, :0], *columns]))
         moving = self._within_strata(own)
         moving -= predictors @ (predictors.T @ moving)
-        return _MovingTerm(partition, k, self.codes, (own - moving, moving), move.within)
+        partners = None
+        if move.within is not None:
+            beside = [standardised(self.design[j].matrix()) for j in move.beside]
+            level = np.full((len(self.codes), 1), len(self.codes) ** -0.5)
+            partners = standardised(self.design[move.within].matrix()), np.hstack([level, *beside])
+        return _MovingTerm(partition, k, self.codes, (own - moving, moving), partners)
 
     def _within_strata(self, columns: Floats) -> Floats:
         """Return the columns less the means of their strata."""
@@ -111,7 +136,10 @@ class Subjects:
 
 
 class _MovingTerm(runtime.Resident):
-    """Term k as two parts by subject, one that stays and one that moves, times any `within`."""
+    """Term k as two parts by subject, one that stays and one that moves.
+
+    An interaction is their product with the first of `partners`, beyond that with the second.
+    """
 
     def __init__(
         self,
@@ -119,10 +147,10 @@ class _MovingTerm(runtime.Resident):
         k: int,
         codes: Rows,
         parts: tuple[Floats, Floats],
-        within: Floats | None,
+        partners: tuple[Floats, Floats] | None,
     ) -> None:
         self.form, self.sums, self.k = partition.form, partition.sums, k
-        self.codes, self.within = codes, within
+        self.codes, self.partners = codes, partners
         self.staying, self.moving = parts
         rest = partition.design_basis @ basis(np.eye(partition.rank), partition.bases[k])
         self.rest = np.column_stack([np.full(len(codes), len(codes) ** -0.5), rest])
@@ -148,13 +176,13 @@ class _MovingTerm(runtime.Resident):
     def _bases(self, permutations: Array) -> Floats:
         """Return, by permutation, orthonormal vectors that span what the term adds, and zeros."""
         values = (self.staying + self.moving[permutations]).mT.take(self.codes, axis=2)
-        own = self._added(values)
-        if self.within is None:
-            return own
-        products = (values[:, :, None] * self.within.T).reshape(len(values), -1, len(self.codes))
-        products *= np.sqrt(len(self.moving))  # to about unit length
-        # As observed, the interaction is adjusted for the term that it is made from.
-        return self._added(products - products @ own.mT @ own)
+        if self.partners is None:
+            return self._added(values)
+        values *= np.sqrt(len(self.moving))  # so that the products have about unit length
+        shape = len(values), -1, len(self.codes)
+        products, lower = ((values[:, :, None] * some.T).reshape(shape) for some in self.partners)
+        lower = self._added(lower)
+        return self._added(products - products @ lower.mT @ lower)
 
     def _added(self, vectors: Floats) -> Floats:
         """Return what each stack of vectors adds to the rest of the design, made orthonormal."""
