@@ -26,9 +26,9 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/explanations.py $(if $(LONG),,contrasts at_a_million)
 	$(BIN)/python benchmarks/dispersion.py
 	$(BIN)/python benchmarks/report.py
-	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/survey.py $(if $(LONG),--long)
 	$(if $(LONG),$(BIN)/python benchmarks/shift_power.py)
+	$(BIN)/python benchmarks/reading.py
 
 .venv/has-proximum: pyproject.toml
 	$(PYTHON) -m venv .venv

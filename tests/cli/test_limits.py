@@ -12,7 +12,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from proximum.cli import parquet, read_table, workbooks
-from proximum.cli.dialect import PlainFile
+from proximum.cli.plain_file import PlainFile
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.xlsx"])
@@ -74,14 +74,14 @@ def test_a_forest_of_many_classes_fits_the_budget_or_is_not_grown(error_of, stud
 # Runs the command, with a step that says when it has been reached and then never ends.
 STALLED = """
 import sys, threading
-from proximum.cli import dialect, main, outputs
+from proximum.cli import main, outputs, plain_file
 
 def stall(*arguments):
     print("reached", flush=True)
     threading.Event().wait()
 
 if sys.argv[1] == "reading":
-    dialect.PlainFile.columns = stall
+    plain_file.PlainFile.columns = stall
 else:
     outputs._WRITERS[".csv"] = stall
 main(["neighbors", "loans.csv", "--target", "outcome", "--encoding", "cp1252"])  # needs a copy

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from proximum.cli import read_table
-from proximum.cli.dialect import PlainFile
+from proximum.cli.plain_file import PlainFile
 from proximum.cli.request import Request, Spelling
 from proximum.cli.study import prepare
 

@@ -21,7 +21,8 @@ from pandas.api.types import infer_dtype
 
 from proximum import runtime
 from proximum.cli import column_types, layout, text_files
-from proximum.cli.dialect import PlainFile, dialect_of
+from proximum.cli.dialect import dialect_of
+from proximum.cli.plain_file import PlainFile
 from proximum.cli.request import Spelling
 from proximum.cli.table import BYTES_PER_CELL, Chooser, Table, check_size, layout_and_rest, no_rows
 from proximum.cli.terminal import CommandRefusal

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from proximum.cli import dialect
-from proximum.cli.dialect import Dialect, PlainFile
+from proximum.cli import plain_file
+from proximum.cli.dialect import Dialect
+from proximum.cli.plain_file import PlainFile
 
 CELLS = st.sampled_from(["", " ", "a", " b", "é", "c,d", 'e"f', '"', "g\nh", "\n", ",", "1"])
 ROWS = st.lists(st.lists(CELLS, min_size=3, max_size=3) | st.lists(CELLS, max_size=5), max_size=6)
@@ -39,7 +40,7 @@ def test_no_row_is_lost_padded_or_cut_unnoticed(path, rows, end, quoting, is_end
     file = PlainFile(path, Dialect(",", None, skips_spaces=False), 3)
 
     misfits = {at: row for at, row in enumerate(rows) if len(row) != 3}
-    with patch.object(dialect, "_BYTES_PER_PIECE", size):
+    with patch.object(plain_file, "_BYTES_PER_PIECE", size):
         landmarks = file.landmarks()
     if end != "\r" and is_ended and not misfits:
         assert landmarks[len(rows)] == path.stat().st_size
@@ -58,7 +59,7 @@ def test_stray_quotes_hide_no_uneven_row(path, parts, size):
     _, *rows, last = csv.reader(io.StringIO(path.read_text() + "\n"))
     assume(not last)  # no quote stays open
     file = PlainFile(path, Dialect(",", None, skips_spaces=False), 3)
-    with patch.object(dialect, "_BYTES_PER_PIECE", size):
+    with patch.object(plain_file, "_BYTES_PER_PIECE", size):
         odd = file.odd_rows(np.zeros(len(rows), bool), file.landmarks())
     assert odd.index.tolist() == [at for at, row in enumerate(rows) if len(row) != 3]
     assert len(file.columns([0, 1, 2], {}, None)) == len(rows)
