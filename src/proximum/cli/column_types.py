@@ -33,6 +33,7 @@ MISSING |= {"#value!", "#ref!", "#name?", "#num!"}
 NO_VALUE = MISSING | {"-", "--", "–", "—", ".", "..", "?", "none", "nil", "missing", "unknown"}
 
 TEXT = pd.Series([""]).dtype  # as pandas holds it: its own type since version 3, before it objects
+TRUTHS = ("true", "false")
 WITH_COMMAS = "with a comma as the decimal mark"
 
 _PADDED = re.compile(r"0\d+")
@@ -48,7 +49,6 @@ _LIKE_DATE = re.compile(
 )
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?", re.I)
 _UTC_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?([-+]\d\d(?::?\d\d)?|Z|UTC)$")
-_TRUTHS = ("true", "false")
 _FEW = 12  # so few distinct values make sound categories, even "36 months" and "60 months"
 _FEW_CODES = 30  # distinct values, among which even one code shows that the digits are codes too
 _RARE = 5  # a spelling is a slip if the usual one is so many times as common
@@ -214,11 +214,11 @@ def _meanings(column: _Distinct, kept: Mask, reading: Reading, for_model: bool) 
     """The truth value, date or number that each kept cell means, or None if they are words."""
     found = column.texts[kept]
     sample = found.iloc[:: 1 + len(found) // _SAMPLE].tolist()
-    may_mean = any(is_value(text) or text.lower() in _TRUTHS for text in sample)
+    may_mean = any(is_value(text) or text.lower() in TRUTHS for text in sample)
     if not (may_mean or reading.spelling.date_format):
         return None
     values = found.tolist()
-    if all(value.lower() in _TRUTHS for value in values):
+    if all(value.lower() in TRUTHS for value in values):
         return pd.array([value.lower() == "true" for value in values], "boolean")
     if (dates := _dates(values, column, reading.spelling)) is not None:
         return _on_the_clock(dates, values, str(column.name), reading).to_numpy()
@@ -272,10 +272,8 @@ def _dates(values: list[str], column: _Distinct, spelling: Spelling) -> pd.Datet
     # pandas guesses no format from a month that is not in title case, nor from most 12-hour times.
     example = _MONTH.sub(lambda month: month[0].title(), example)
     example = re.sub(r"\d\d?((?::\d\d){1,2} ?)[AP]M", r"11\1AM", example, flags=re.I)
-    with (
-        _ONE_THREAD,
-        warnings.catch_warnings(action="ignore"),
-    ):  # that the order asked for is impossible
+    # pandas warns if the order asked for is impossible.
+    with _ONE_THREAD, warnings.catch_warnings(action="ignore"):
         day_first = guess_datetime_format(example, dayfirst=True)
         month_first = guess_datetime_format(example, dayfirst=False)
     forms = [form for form in (day_first, month_first) if form and not form.startswith("%Y")]

@@ -162,7 +162,7 @@ def _starts_with_words(top: pd.Series) -> bool:
     """Whether pandas will leave the first cells of a column as text."""
     first = top.dropna().head(_FEWEST_LINES)
     return bool(pd.to_numeric(first, errors="coerce").isna().all()) and not any(
-        cell.lower() in ("true", "false") for cell in first
+        cell.lower() in column_types.TRUTHS for cell in first
     )
 
 
@@ -186,8 +186,8 @@ class _Body(NamedTuple):
         is_blank = np.zeros(len(frame), bool)
         is_blank[odd.index[~layout.filled(odd).any(axis=1)]] = True
         odd = odd[~is_blank[odd.index]]
-        odd.index -= np.searchsorted(np.flatnonzero(is_blank), odd.index)
         rows = np.flatnonzero(~is_blank)
+        odd.index = rows.searchsorted(odd.index)
         n_rows, notes = layout.count_data_rows(len(rows), odd, self.top, self.found, spelling)
         table.notes += notes
         # A slice copies nothing.

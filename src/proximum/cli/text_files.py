@@ -30,7 +30,7 @@ def pieces_of(path: Path, encoding: str, size: int) -> Generator[str, None, None
     """Yield the text in pieces of about `size` characters, every line ending in a line feed."""
     try:
         opener = _OPENERS.get(path.suffix.lower(), _plain)
-        with opener(path) as packed, decoding(path, encoding):
+        with opener(path) as packed:
             text = io.TextIOWrapper(packed, encoding)
             try:
                 last = "\n"

@@ -165,7 +165,7 @@ def permdisp(
         # The distances sum to their least at the median, so a small pull on that changes nothing.
         pulls = pulls_on_means(prox, cells, to_cells)[tested] if centre == "mean" else 0
         analysis = OneWay(adjusted + pulls, np.unique_inverse(codes[tested])[1], blocks)
-        observed = analysis.f(pair_noise(prox, cells, adjusted, centre), sizes)
+        observed = analysis.adjusted_f(pair_noise(prox, cells, adjusted, centre), sizes)
         circular = circular_terms(prox, [term]) if n_perm else {}
         n_perm = 0 if circular else n_perm
         null = analysis.null(Relabellings(len(tested), n_perm, rng, blocks))

@@ -39,23 +39,27 @@ class OneWay(runtime.Resident):
         self.means = np.bincount(codes, self.residuals) / self.sizes
         self.within = float(np.square(self.residuals - self.means[codes]).sum())
 
-    def f(self, noises: tuple[float, float] = (0, 0), cell_sizes: Rows | None = None) -> float:
-        """Return F. For a row whose centre has m rows, the noise over m − 1 counts by half.
+    def f(self, relative_weights: Floats | float = 1.0) -> float:
+        """Return F, with each group weighed by its size times its relative weight."""
+        weights = self.sizes * relative_weights
+        between = weights @ np.square(self.means - np.average(self.means, weights=weights))
+        return self._ratio(float(between), self.within)
+
+    def adjusted_f(self, noises: tuple[float, float], cell_sizes: Rows) -> float:
+        """Return F where, for a row whose centre has m rows, the noise over m − 1 counts by half.
 
         The noise is as much of the variance within the groups as lies between the two `noises`.
         """
-        weights = self.sizes.astype(np.float64)
-        if cell_sizes is not None and noises[0] and self.within > self.rounding:
-            n_centres = np.sum(1 / cell_sizes)
-            noise = max(noises[0], min(noises[1], self.within / n_centres))
-            of_rows = (self.within - n_centres * noise) / self.df[1]
-            of_pairs = np.bincount(self.codes, noise / (cell_sizes - 1)) / self.sizes
-            # Training rows fill the leaves more evenly than independent ones, so it may be below 0.
-            least = -_MOST_EVEN * noise / np.maximum(len(self.codes), 2 * self.sizes)
-            variances = np.maximum(of_rows, least) + of_pairs / 2
-            weights *= self.within / self.df[1] / variances
-        between = weights @ np.square(self.means - np.average(self.means, weights=weights))
-        return self._ratio(float(between), self.within)
+        if not noises[0] or self.within <= self.rounding:
+            return self.f()
+        n_centres = np.sum(1 / cell_sizes)
+        noise = max(noises[0], min(noises[1], self.within / n_centres))
+        of_rows = (self.within - n_centres * noise) / self.df[1]
+        of_pairs = np.bincount(self.codes, noise / (cell_sizes - 1)) / self.sizes
+        # Training rows fill the leaves more evenly than independent ones, so it may be below 0.
+        least = -_MOST_EVEN * noise / np.maximum(len(self.codes), 2 * self.sizes)
+        variances = np.maximum(of_rows, least) + of_pairs / 2
+        return self.f(self.within / self.df[1] / variances)
 
     def null(self, relabellings: Relabellings) -> Floats:
         """Return F under each permutation of the residuals."""

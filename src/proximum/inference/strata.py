@@ -4,7 +4,7 @@ import numpy as np
 
 from proximum.inference.formula import Term
 from proximum.runtime.refusals import ValueRefusal
-from proximum.types import Rows
+from proximum.types import Array, Rows
 
 
 def block_codes(blocks: list[Rows]) -> Rows:
@@ -22,11 +22,11 @@ def blocks_among(blocks: list[Rows], rows: Rows) -> list[Rows]:
     return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
 
 
-def is_constant_within(term: Term, blocks: list[Rows]) -> bool:
-    """Return whether the rows of each block agree in the term, up to rounding."""
+def is_constant_within(columns: Array, blocks: list[Rows]) -> bool:
+    """Return whether the rows of each block agree in the columns, up to rounding."""
     firsts = np.array([rows[0] for rows in blocks])[block_codes(blocks)]
-    gaps = np.abs(term.columns - term.columns[firsts])
-    return bool((gaps <= 1e-13 * np.ptp(term.columns, axis=0)).all())
+    gaps = np.abs(columns - columns[firsts])
+    return bool((gaps <= 1e-13 * np.ptp(columns, axis=0)).all())
 
 
 def held_still(design: list[Term], strata: list[Rows] | None) -> dict[str, ValueRefusal]:
@@ -39,5 +39,5 @@ def held_still(design: list[Term], strata: list[Rows] | None) -> dict[str, Value
             "such a term by moving whole subjects.",
         )
         for term in design
-        if strata and is_constant_within(term, strata)
+        if strata and is_constant_within(term.columns, strata)
     }

@@ -51,7 +51,7 @@ class Subjects:
         self.terms = {
             k: term.of_rows(firsts)
             for k, term in enumerate(design)
-            if is_constant_within(term, members)
+            if is_constant_within(term.columns, members)
         }
 
     def without_replicates(self) -> dict[str, ValueRefusal]:
@@ -101,7 +101,7 @@ class Subjects:
     def _are_constant(self, term: Term, names: Collection[str]) -> bool:
         """Return whether these columns of the data are constant within every subject."""
         values = np.column_stack([pd.factorize(term.sources[name])[0] for name in names])
-        return is_constant_within(term._replace(columns=values), self.members)
+        return is_constant_within(values, self.members)
 
     def _fit_every_subject(self, terms: Iterable[Term]) -> bool:
         """Return whether these terms between subjects leave no variation among them."""
